@@ -1,4 +1,5 @@
 import type { AssistantMessage, Message, ModelChoice, ToolResult, Usage, UserMessage } from '../models/types.ts';
+import type { CallResult } from './tool.ts';
 
 /** The main agent's session. Each delegation gets a subsession with an id of its own. */
 export const MAIN_SESSION = 'main';
@@ -24,7 +25,7 @@ export type AgentEvent =
   /** One that `isEarlier` is from before an interruption. It is told again to whoever keeps a tally, and not stored twice. */
   | { type: 'usage'; model: string; usage: Usage; isEarlier?: true }
   | { type: 'reply'; message: AssistantMessage }
-  | { type: 'result'; result: ToolResult }
+  | { type: 'result'; result: CallResult }
   /** The history starts again: from a summary after compaction, or from nothing after `/clear`. */
   | { type: 'reset'; message?: UserMessage }
   | { type: 'finished'; outcome: Outcome; usage: Usage; durationMs: number };

@@ -26,7 +26,10 @@ export interface Tool<Input = unknown> {
 /** The loop cuts any result at this many characters. A tool that can page should stop short of it and say how. */
 export const MAX_RESULT_CHARS = 60_000;
 
-export const CANCELLED = 'Cancelled before it finished.';
+export interface CallResult extends ToolResult {
+  /** The run was stopped while the call was under way. */
+  isCancelled?: true;
+}
 
 /** Infers the type of `run`'s input from the schema. */
 export function defineTool<Input>(tool: Tool<Input>): Tool {
@@ -47,7 +50,7 @@ export function toolSpec({ name, description, input, parameters: given }: Tool):
 }
 
 /** Never throws: whatever goes wrong becomes a result that tells the model what to do differently. */
-export async function callTool(tools: readonly Tool[], call: ToolCall, context: ToolContext): Promise<ToolResult> {
+export async function callTool(tools: readonly Tool[], call: ToolCall, context: ToolContext): Promise<CallResult> {
   try {
     const tool = tools.find(({ name }) => name === call.name);
     if (!tool) {
@@ -59,8 +62,9 @@ export async function callTool(tools: readonly Tool[], call: ToolCall, context: 
     const { text, ...rest } = typeof output === 'string' ? { text: output } : output;
     return { callId: call.id, ...rest, text: clip(text, MAX_RESULT_CHARS) || '(no output)', isError: false };
   } catch (error) {
-    const text = context.signal.aborted ? CANCELLED : messageOf(error);
-    return { callId: call.id, text: clip(text, MAX_RESULT_CHARS), isError: true };
+    if (context.signal.aborted)
+      return { callId: call.id, text: 'Cancelled before it finished.', isError: true, isCancelled: true };
+    return { callId: call.id, text: clip(messageOf(error), MAX_RESULT_CHARS), isError: true };
   }
 }
 

@@ -2,7 +2,6 @@ import { createRunContext, type RunContext } from '../agent/agent.ts';
 import { createBudget } from '../agent/budget.ts';
 import type { RunEvent } from '../agent/events.ts';
 import { attemptsIn } from '../agent/resume.ts';
-import { CANCELLED } from '../agent/tool.ts';
 import { dollars } from '../agent/usage.ts';
 import type { Journal } from '../store/events.ts';
 import type { Run } from '../store/runs.ts';
@@ -99,7 +98,7 @@ function resume(job: Job, journal: Journal, activity: Activity, earlier: RunEven
 
 function isCutShort(event: RunEvent): boolean {
   return event.type === 'result'
-    ? event.result.text === CANCELLED
+    ? event.result.isCancelled === true
     : event.type === 'finished' && event.outcome.status === 'cancelled';
 }
 

@@ -144,10 +144,15 @@ describe.each(MODELS)('the loop on %s', (first) => {
 
   it('is cancelled in a tool, without another model call', async () => {
     const act = (_: string, signal: AbortSignal) => once(signal, 'abort').then(() => Promise.reject(signal.reason));
-    const { outcome, calls, ran, controller } = await start([echo('a')], { act });
-    await until(() => ran.length);
+    const sameWords = 'Cancelled before it finished.';
+    const { outcome, calls, events, controller } = await start([echo(sameWords, 'a')], {
+      act: async (text, signal) => (text === sameWords ? text : act(text, signal)),
+    });
+    const results = () => events.flatMap((event) => (event.type === 'result' ? [event.result] : []));
+    await until(() => results().length);
     controller.abort();
     expect(await outcome).toEqual({ status: 'cancelled' });
+    expect(results().map(({ isCancelled }) => isCancelled)).toEqual([undefined, true]);
     expect(calls).toHaveLength(1);
   });
 
