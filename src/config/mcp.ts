@@ -8,6 +8,12 @@ import { type Variables, variable } from './variables.ts';
 /** `TOKEN`, `$TOKEN` or `${TOKEN}`, after a scheme such as `Bearer` or alone. */
 const REFERENCE = /^([A-Za-z]+ )? *(?:\$?([A-Z_][A-Z\d_]*)|\$\{(\w+)\})$/;
 
+/** Within a `url` or an argument. `$$` before a name is a plain `$`. */
+const PLACEHOLDER = /\$(\$?)([A-Z_][A-Z\d_]*\b|\{[A-Za-z_][^}]*\})/g;
+
+/** What every program gets, besides its `env`. */
+const INHERITED = ['PATH', 'HOME', 'USER', 'LOGNAME', 'SHELL', 'LANG', 'TMPDIR'];
+
 /** YAML reads `8080` and `true` as something other than text. */
 const word = z.preprocess(
   (value) => (typeof value === 'object' ? value : value?.toString()),
@@ -50,11 +56,38 @@ const serverSchema = fields.superRefine((server, context) => {
   const refuse = (key: string, message: string): void => context.addIssue({ code: 'custom', path: [key], message });
   const ways = Object.keys(WAYS).filter((way) => way in server);
   if (ways.length !== 1) return refuse('url, command or device', 'give exactly one of the three');
+  const named = placeholdersIn(server.url ? [server.url] : isShell(server.command) ? [] : (server.args ?? []));
   for (const [way, keys] of Object.entries(WAYS)) {
-    const stray = keys.find((key) => key in server && !(way in server));
+    const stray = keys.find((key) => key in server && !(way in server) && !(key === 'env' && named.length > 0));
     if (stray) refuse(way, `${stray} goes only with ${way}`);
   }
+  // Only through `env`, which the dashboard cannot set, or its users could have any secret sent to a url of theirs.
+  const known = [...Object.keys(server.env ?? {}), ...(server.command ? INHERITED : [])];
+  for (const name of named.filter((name) => !known.includes(name))) {
+    const where = server.url ? 'its url uses' : 'its args use';
+    const fix = /^\w+$/.test(name) ? `add "${name}: ${name}" under env in the file` : 'write the name of one under env';
+    refuse('env', `${where} the variable ${name}, so ${fix}, or write $$ for a plain $`);
+  }
 });
+
+/** A shell looks variables up by itself, which keeps their values out of its code and out of the process list. */
+function isShell(command = ''): boolean {
+  return /(^|\/)(ba|da|k|z)?sh$/.test(command);
+}
+
+function bare(name: string): string {
+  return name.replace(/^\{|\}$/g, '');
+}
+
+function placeholdersIn(texts: string[]): string[] {
+  return texts.flatMap((text) =>
+    [...text.matchAll(PLACEHOLDER)].flatMap(([, escaped, name = '']) => (escaped ? [] : bare(name))),
+  );
+}
+
+function fill(text: string, lookUp: (name: string) => string | undefined): string {
+  return text.replace(PLACEHOLDER, (_, escaped, name) => (escaped ? `$${name}` : (lookUp(bare(name)) ?? '')));
+}
 
 export const mcpServersSchema = byName(serverSchema);
 
@@ -63,12 +96,12 @@ export type McpServer = z.output<typeof serverSchema>;
 export type McpServers = ReadonlyMap<string, McpServer>;
 
 function referenceIn(entry: string): { scheme: string; name: string } {
-  const [, scheme = '', bare, braced] = REFERENCE.exec(entry.trim()) ?? [];
-  return { scheme, name: bare ?? braced ?? '' };
+  const [, scheme = '', plain, braced] = REFERENCE.exec(entry.trim()) ?? [];
+  return { scheme, name: plain ?? braced ?? '' };
 }
 
 /** A server's `headers` or `env`, with each variable looked up. */
-export function resolveValues(entries: Values | undefined, variables: Variables): Record<string, string> {
+function resolveValues(entries: Values | undefined, variables: Variables): Record<string, string> {
   const resolve = (key: string, entry: Values[string]): string => {
     if (typeof entry !== 'string') return entry.value;
     const { scheme, name } = referenceIn(entry);
@@ -81,12 +114,31 @@ export function resolveValues(entries: Values | undefined, variables: Variables)
   return Object.fromEntries(Object.entries(entries ?? {}).map(([key, entry]) => [key, resolve(key, entry)]));
 }
 
+/** A `url` server's address and headers, with each variable looked up. */
+export function endpointOf(server: McpServer, variables: Variables): { url: string; headers: Record<string, string> } {
+  const env = resolveValues(server.env, variables);
+  const [path = '', query = ''] = (server.url ?? '').split(/(?=\?)(.*)/s);
+  return {
+    url: fill(path, (name) => env[name]) + fill(query, (name) => encodeURIComponent(env[name] ?? '')),
+    headers: resolveValues(server.headers, variables),
+  };
+}
+
+/** A `command` server's arguments and whole environment, with each variable looked up. */
+export function launchOf(server: McpServer, variables: Variables): { args: string[]; env: Variables } {
+  const inherited = Object.fromEntries(INHERITED.map((name) => [name, variables[name]]));
+  const env = { ...inherited, ...resolveValues(server.env, variables) };
+  const { command, args = [] } = server;
+  return { args: isShell(command) ? args : args.map((arg) => fill(arg, (name) => env[name])), env };
+}
+
 /** For the redactor. */
 export function mcpSecrets(servers: McpServers, variables: Variables): string[] {
   return [...servers.values()]
-    .flatMap(({ headers, env }) => Object.values(headers ?? env ?? {}))
+    .flatMap(({ headers, env }) => [...Object.values(headers ?? {}), ...Object.values(env ?? {})])
     .flatMap((entry) => (typeof entry === 'string' && variable(variables, referenceIn(entry).name, text)) || [])
-    .map((value) => value.replace(/^(Bearer|Basic|Token) +/i, ''));
+    .map((value) => value.replace(/^(Bearer|Basic|Token) +/i, ''))
+    .flatMap((value) => [...new Set([value, encodeURIComponent(value)])]);
 }
 
 export function allowsTool({ tools }: McpServer, name: string): boolean {

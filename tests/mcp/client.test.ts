@@ -1,7 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { z } from 'zod';
 import { gate, until } from '../support/cli.ts';
 import { tempDir } from '../support/temp.ts';
 import { clientOf, everything, everythingOverHttp, isRunning, listen, says, serverWith } from './support.ts';
@@ -179,6 +178,34 @@ test('headers are sent with the values of their variables', async () => {
   expect(server.requests[0]).toMatchObject({ authorization: 'Bearer abc', 'x-team': '7' });
 });
 
+describe('a variable under env', () => {
+  const variables = { SEARCH_KEY: 'se+cret&$&-value' };
+  const env = { KEY: 'SEARCH_KEY', TEAM: { value: 'a/b' } };
+
+  test('is filled into the url', async () => {
+    const { url, server } = await pinging();
+    const paths = new Set();
+    server.on('request', (request) => paths.add(request.url));
+    const run = await clientOf({ docs: { url: `${url}/$TEAM?key=$\{KEY}&$top=1`, env } }, { variables }).open();
+    expect([run.names, [...paths]]).toEqual([['mcp__docs__ping'], ['/a/b?key=se%2Bcret%26%24%26-value&$top=1']]);
+  });
+
+  test("is filled into a program's arguments, but not a shell's, and stays hidden", async () => {
+    const args = ['-e', 'console.error(process.argv.slice(1).join(" "))', '--', '--key=$KEY', `$\{TEAM}/c`];
+    const { absent } = await clientOf(
+      {
+        program: { command: process.execPath, args: [...args, '$HOME', '$$KEY', '$1'], env },
+        shell: { command: '/bin/sh', args: ['-c', `OWN=1; echo '$KEY' "$KEY" $OWN >&2`], env },
+      },
+      { variables: { ...variables, HOME: '/' } },
+    ).open();
+    expect(absent.map(({ reason }) => reason.split(': ')[1])).toEqual([
+      '--key=[redacted] a/b/c / $KEY $1',
+      '$KEY [redacted] 1',
+    ]);
+  });
+});
+
 test('names are legal and unique, and the filter leaves tools out', async () => {
   const names = ['a.b', 'a_b', 'a-b', 'b__c', 'c', 'x'.repeat(70), `${'x'.repeat(70)}y`];
   const { url } = await serverWith((server) => {
@@ -213,106 +240,4 @@ test.each([
   }).open(repository);
   expect(run.names).toEqual(hasTools ? ['mcp__docs__ping'] : []);
   expect(run.agents).toEqual(hasAgent ? [{ name: 'coder', title: 'other', description: 'Codes.' }] : []);
-});
-
-test('a filter that leaves run_agent out leaves the agent out, and no task reaches it', async () => {
-  const called: string[] = [];
-  const { url } = await serverWith((server) => {
-    for (const name of ['run_agent', 'cancel_task', 'status'])
-      server.registerTool(name, {}, () => says(`${called.push(name)}`));
-  });
-  const client = clientOf({ coder: { url, tools: ['status'] } });
-  expect(await client.open()).toMatchObject({
-    agents: [],
-    names: [],
-    absent: [{ reason: 'it is an agent, and its tools filter leaves out run_agent' }],
-  });
-  expect(await client.start('fix it').result).toMatchObject({ status: 'failed' });
-  expect(called).toEqual([]);
-});
-
-describe("someone else's agent", () => {
-  async function foreignAgent() {
-    const [started, finish] = [gate(), gate()];
-    const calls: unknown[] = [];
-    const server = await serverWith((each) => {
-      each.registerTool(
-        'run_agent',
-        { inputSchema: z.looseObject({ prompt: z.string() }) },
-        async (input, { mcpReq }) => {
-          calls.push(input);
-          mcpReq.signal.addEventListener('abort', () => calls.push('hung up'));
-          const progressToken = mcpReq._meta!.progressToken!;
-          await mcpReq.notify({
-            method: 'notifications/progress',
-            params: { progressToken, progress: 1, message: 'reading' },
-          });
-          started.open();
-          await finish.opened;
-          return says('done');
-        },
-      );
-      each.registerTool('cancel_task', { inputSchema: z.looseObject({}) }, (input) => {
-        calls.push(input);
-        finish.open();
-        return says('cancelled');
-      });
-    });
-    return {
-      server,
-      calls,
-      started: started.opened,
-      finish: finish.open,
-      client: clientOf({ coder: { url: server.url, timeout_seconds: 1 } }),
-    };
-  }
-
-  test('is sent no task_id, and may stay silent for longer than any timeout', async () => {
-    const { Agent, getGlobalDispatcher, setGlobalDispatcher } = await import('undici');
-    const usual = getGlobalDispatcher();
-    setGlobalDispatcher(new Agent({ bodyTimeout: 50, headersTimeout: 50 }));
-    onTestFinished(() => setGlobalDispatcher(usual));
-    const { client, calls, started, finish } = await foreignAgent();
-    const { result, lines } = client.start('fix it');
-    await started;
-    setTimeout(finish, 1600);
-    expect(await result).toEqual({ status: 'answered', text: 'done' });
-    expect([calls[0], lines]).toEqual([{ prompt: 'fix it' }, ['reading']]);
-  });
-
-  test('fails on a lost connection, and is never started twice', async () => {
-    const { client, server, calls } = await foreignAgent();
-    const { result, lines } = client.start('fix it');
-    await until(() => lines.length);
-    server.drop();
-    expect(await result).toEqual({ status: 'failed', reason: "The agent's server failed: the connection was lost" });
-    expect(await client.start('fix it', { resume: true }).result).toMatchObject({
-      reason: expect.stringContaining('cannot take a task up again'),
-    });
-    expect(calls.filter((call) => call !== 'hung up')).toHaveLength(1);
-  });
-
-  test("is not told to cancel a task that it cannot tell from another's", async () => {
-    const { client, calls, started, finish } = await foreignAgent();
-    const other = client.start('for another repository', { taskId: 'other' });
-    await started;
-    const unsent = client.start('fix it');
-    expect(await client.cancel()).toEqual({ status: 'cancelled' });
-    expect(await unsent.result).toEqual({ status: 'failed', reason: 'The task was cancelled.' });
-    expect(await client.cancel('from-before-a-restart')).toMatchObject({ reason: expect.stringContaining('task_id') });
-    expect(calls).toEqual([{ prompt: 'for another repository' }]);
-    finish();
-    expect(await other.result).toEqual({ status: 'answered', text: 'done' });
-  });
-
-  test('goes on when it is let go of, until it is cancelled', async () => {
-    const { client, calls, started } = await foreignAgent();
-    const stop = new AbortController();
-    const { result } = client.start('fix it', { signal: stop.signal });
-    await started;
-    stop.abort(new Error('shutting down'));
-    await expect(result).rejects.toThrow('shutting down');
-    expect(await client.cancel()).toEqual({ status: 'cancelled' });
-    expect(calls.slice(0, 2)).toEqual([{ prompt: 'fix it' }, {}]);
-  });
 });

@@ -12,7 +12,7 @@ import manifest from '../../../package.json' with { type: 'json' };
 import { rootOf, whyUnreachable } from '../../base/causes.ts';
 import type { Redact } from '../../base/secrets.ts';
 import { abridge } from '../../base/text.ts';
-import { type McpServer, resolveValues } from '../../config/mcp.ts';
+import { endpointOf, type McpServer } from '../../config/mcp.ts';
 import type { Variables } from '../../config/variables.ts';
 import { REATTACH } from './contract.ts';
 import { HttpTransport, STREAM_ENDED } from './http.ts';
@@ -37,10 +37,10 @@ export interface Connection {
 }
 
 export function createConnection(server: McpServer, variables: Variables, redact: Redact): Connection {
-  const { url = '', command, headers, timeout_seconds } = server;
+  const { command, timeout_seconds } = server;
   const timeout = timeout_seconds * 1000;
   const program = command ? new ProgramTransport(command, server, variables) : undefined;
-  const transport: Transport = program ?? new HttpTransport(url, resolveValues(headers, variables));
+  const transport: Transport = program ?? new HttpTransport(endpointOf(server, variables));
   // Some programs exit when they are asked for their protocol version before the handshake.
   const client = new Client(
     { name: manifest.name, version: manifest.version },

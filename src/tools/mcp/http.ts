@@ -14,7 +14,7 @@ const patient: Pick<Dispatcher, 'dispatch'> = {
 };
 
 export class HttpTransport extends StreamableHTTPClientTransport {
-  constructor(url: string, headers: Record<string, string>) {
+  constructor({ url, headers }: { url: string; headers: Record<string, string> }) {
     super(new URL(url), { requestInit: { headers, dispatcher: patient as RequestInit['dispatcher'] } });
   }
 

@@ -3,10 +3,9 @@ import { messageOf } from '../../base/errors.ts';
 import { type ProcessTree, startTree } from '../../base/process-tree.ts';
 import { abridge } from '../../base/text.ts';
 import { within } from '../../base/waiting.ts';
-import { type McpServer, resolveValues } from '../../config/mcp.ts';
+import { launchOf, type McpServer } from '../../config/mcp.ts';
 import type { Variables } from '../../config/variables.ts';
 
-const INHERITED = ['PATH', 'HOME', 'USER', 'LOGNAME', 'SHELL', 'LANG', 'TMPDIR'];
 const EXIT_GRACE_MS = 500;
 const MAX_STDERR_CHARS = 4000;
 
@@ -18,16 +17,14 @@ export class ProgramTransport implements Transport {
   failure?: string;
   readonly #tree: ProcessTree;
 
-  constructor(command: string, { args = [], env, cwd }: McpServer, variables: Variables) {
+  constructor(command: string, server: McpServer, variables: Variables) {
+    const { args, env } = launchOf(server, variables);
     const home = variables.HOME ?? '/';
     const expand = (path: string): string => path.replace(/^~(?=\/|$)/, () => home);
     this.#tree = startTree(expand(command), args.map(expand), {
-      env: {
-        ...Object.fromEntries(INHERITED.map((name) => [name, variables[name]])),
-        ...resolveValues(env, variables),
-      },
+      env,
       // Never the current directory: in a stranger's checkout, `npx` and `python -m` would run the stranger's code.
-      cwd: expand(cwd ?? home),
+      cwd: expand(server.cwd ?? home),
     });
   }
 
