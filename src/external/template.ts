@@ -1,4 +1,5 @@
 import { parse } from 'shell-quote';
+import { codeIn } from './interpreters.ts';
 
 const TOKEN = /\bPROMPT\b/g;
 const CLOSED_QUOTES = /^(?:[^'"\\]|\\.|'[^']*'|"(?:[^"\\]|\\.)*")*$/s;
@@ -24,6 +25,8 @@ export function parseTemplate(line: string): Template | { problem: string } {
   const [program, ...args] = words;
   if (!program || program.match(TOKEN)) return { problem: 'must start with the program to run' };
   if (/^\w+=/.test(program)) return { problem: 'runs without a shell; to set a variable, start it with "env"' };
+  const risk = codeIn(words).find(({ code }) => code.some((word) => word.match(TOKEN)));
+  if (risk) return { problem: `would have ${risk.program} run the task as code; ${risk.fix}` };
   if (args.some((arg) => arg.match(TOKEN))) return { program, args };
   return { problem: 'needs the word PROMPT where the task goes, as in "codex exec -- PROMPT"' };
 }

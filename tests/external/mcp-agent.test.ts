@@ -36,6 +36,43 @@ describe('a template', () => {
   ])('%j is refused', (line, problem) => {
     expect(parseTemplate(line)).toEqual({ problem: expect.stringContaining(problem) });
   });
+
+  test.each([
+    `sh -c 'x "PROMPT"'`,
+    `/bin/bash -lc PROMPT`,
+    `bash -euo pipefail -c -- 'x PROMPT'`,
+    `sudo -u bot env A=1 zsh -c 'x PROMPT'`,
+    `docker exec box sh -c 'x "$1" PROMPT' sh PROMPT`,
+    `su bot -c 'x PROMPT'`,
+    `script -qec 'x PROMPT' /dev/null`,
+    `nix-shell --run 'x PROMPT'`,
+    `env -S 'x PROMPT'`,
+    `ssh host x PROMPT`,
+    `python3.12 -uc 'ask("PROMPT")'`,
+    `python '-cask("PROMPT")'`,
+    `node '--eval=ask("PROMPT")'`,
+    `node -r ./setup.js -e 'ask("PROMPT")'`,
+    `perl -le 'ask("PROMPT")'`,
+    `ruby -e 'a = 1' -e 'ask("PROMPT")'`,
+    `pwsh -Command x PROMPT`,
+  ])('%j is refused, since the task would be code', (line) => {
+    expect(parseTemplate(line)).toEqual({ problem: expect.stringContaining('run the task as code') });
+  });
+
+  test.each([
+    `sh -c 'x "$1"' sh PROMPT`,
+    `bash ask.sh -c PROMPT`,
+    `bash -o pipefail ask.sh PROMPT`,
+    `python -c 'ask(sys.argv[1])' PROMPT`,
+    `python -m aider -c PROMPT`,
+    `node cli.js -p PROMPT`,
+    `node /usr/local/bin/claude -p PROMPT`,
+    `env A=1 npx -y tool -c PROMPT`,
+    `claude --allowedTools bash -p PROMPT`,
+    `pwsh -File ask.ps1 PROMPT`,
+  ])('%j is accepted, since the task stays data', (line) => {
+    expect(parseTemplate(line)).toHaveProperty('program');
+  });
 });
 
 test.each([
@@ -117,6 +154,11 @@ describe.each(['standard input', 'HTTP'])('over %s', (transport) => {
     stop.abort();
     await until(() => !pids.some(isRunning));
   });
+});
+
+test('an agent with no description of its own has a generic one', async () => {
+  const { agents } = await clientOf({ coder: workspace().overStdio('--description', ' ') }).open();
+  expect(agents).toMatchObject([{ title: 'daiv mcp-agent', description: expect.stringMatching(/^Hands a task/) }]);
 });
 
 test('a program ends with the worker, and its task is never started again', async () => {
