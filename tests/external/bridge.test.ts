@@ -1,72 +1,13 @@
 import { randomUUID } from 'node:crypto';
 import { connect } from 'node:net';
-import { join } from 'node:path';
-import express from 'express';
-import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
-import { bridge } from '../../src/server/bridge.ts';
-import { openDatabase } from '../../src/store/database.ts';
-import { createDevices } from '../../src/store/devices.ts';
-import { createKeys } from '../../src/store/keys.ts';
-import { clientOf, everything, isRunning, listen, never } from '../mcp/support.ts';
-import { daiv, type Env, startDaiv, until } from '../support/cli.ts';
-import { memoryLog } from '../support/log.ts';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { everything, isRunning, listen, never } from '../mcp/support.ts';
+import { until } from '../support/cli.ts';
 import { lacks, startPostgres } from '../support/servers.ts';
-import { tempDir } from '../support/temp.ts';
+import { setUp } from './devices.ts';
 import { failure, workspace } from './support.ts';
 
 const FINISHED = { status: 'answered', text: 'finished\n' };
-
-/** Each server and each worker has its own connection to the database and shares nothing else, as processes do. */
-async function setUp(mcp_servers: object, url?: string) {
-  const dataDir = tempDir();
-  const { log } = memoryLog();
-  async function store() {
-    const database = await openDatabase({ dataDir, url, log });
-    onTestFinished(() => database.sql.destroy());
-    return { keys: createKeys(database), devices: createDevices(database) };
-  }
-  const own = await store();
-  const device = `laptop-${randomUUID().slice(0, 8)}`;
-  const key = await own.keys.create({ name: device, kind: 'device' });
-
-  /** Two servers behind one address, which take requests in turn. */
-  async function startServers(port = 0, before: express.RequestHandler = (_, __, next) => next()) {
-    const closing = new AbortController();
-    const apps = [await store(), await store()].map((each) =>
-      express().use(before, bridge({ ...each, log, closing: closing.signal })),
-    );
-    let turn = 0;
-    const server = await listen((request, response) => void apps[turn++ % 2]!(request, response), port);
-    return { ...server, closing };
-  }
-
-  function startBridge(address: string, env: Env = {}) {
-    const dir = tempDir({
-      'bridge.yml': JSON.stringify({ mcp_servers }),
-      '.env': `DAIV_BRIDGE_KEY=${key}\nDOCS_TOKEN=only-on-the-device`,
-    });
-    const process = startDaiv(['bridge', '--config', join(dir, 'bridge.yml')], {
-      env: { DAIV_BRIDGE_URL: address, ...env },
-    });
-    onTestFinished(async () => void (await process.kill()));
-    return process;
-  }
-
-  return {
-    ...own,
-    device,
-    key,
-    startServers,
-    startBridge,
-    async connected(address: string) {
-      const process = startBridge(address);
-      await process.logged(/Connected as/);
-      return process;
-    },
-    worker: async (settings: object = { coder: { device } }, patienceMs?: number) =>
-      clientOf(settings, { relay: (await store()).devices, patienceMs }),
-  };
-}
 
 for (const dialect of ['SQLite', 'PostgreSQL']) {
   describe.skipIf(dialect === 'PostgreSQL' && lacks('initdb', 'postgres'))(`on ${dialect}`, () => {
@@ -261,48 +202,4 @@ test('it dials through a proxy, and a result that is too large for the way back 
   });
   await startBridge('http://daiv.invalid', { HTTP_PROXY: proxy.url }).logged(/Connected as/);
   expect(await (await worker()).start('flood').result).toEqual(failure('larger than'));
-});
-
-test("only a device's key opens the bridge's routes, and only for its own requests", async () => {
-  const { device, keys, devices, startServers } = await setUp({});
-  const { url } = await startServers();
-  const post = (route: string, key: string, body: object) =>
-    fetch(`${url}/api/bridge/${route}`, {
-      method: 'POST',
-      headers: { authorization: `Bearer ${key}`, 'content-type': 'application/json' },
-      body: JSON.stringify(body),
-    });
-  const [api, other] = [
-    await keys.create({ name: 'ci', kind: 'api' }),
-    await keys.create({ name: 'other', kind: 'device' }),
-  ];
-  const poll = { instance: randomUUID(), servers: [], holding: [], quietMs: 0, greeting: 'first' };
-  expect([
-    (await post('poll', api, poll)).status,
-    (await post('report', '', {})).status,
-    (await post('poll', other, {})).status,
-  ]).toEqual([401, 401, 400]);
-
-  await devices.send({ id: 'r', device, body: {}, startWithinMs: 60_000 });
-  expect(await (await post('poll', other, poll)).json()).toEqual({ device: 'other', start: [], stop: [] });
-  await post('report', other, { instance: poll.instance, id: 'r', statuses: [], reply: { value: 'forged' } });
-  expect(await devices.wait({ id: 'r', device }, { patienceMs: 0, signal: never })).toMatchObject({ status: 'lost' });
-});
-
-test.each([
-  [undefined, {}, "Cannot read the bridge's file"],
-  ['mcp_servers: {}', {}, 'no server to offer'],
-  [
-    'mcp_servers: { a: { command: x, repositories: [a/b] } }',
-    {},
-    "mcp_servers.a.repositories: this belongs in the server's settings",
-  ],
-  ['mcp_servers: { a: { command: x } }', {}, 'Set DAIV_BRIDGE_URL'],
-  ['mcp_servers: { a: { command: x } }', { DAIV_BRIDGE_KEY: 'daiv_api_1' }, 'DAIV_BRIDGE_KEY is not valid'],
-])('the file %j with %j is refused', async (text, env, message) => {
-  const HOME = tempDir(text === undefined ? {} : { '.config/daiv/bridge.yml': text });
-  expect(await daiv(['bridge'], { env: { HOME, ...env } })).toMatchObject({
-    code: 1,
-    stderr: expect.stringContaining(message),
-  });
 });
