@@ -3,8 +3,9 @@ import { abridge, plural, sentence } from '../base/text.ts';
 import type { Answer } from '../forge/types.ts';
 import { SUBAGENTS_DIR } from '../subagents/files.ts';
 import type { Source } from '../subagents/precedence.ts';
-import type { OutsideAgent, Roster, Subagent } from '../subagents/types.ts';
+import type { Roster, Subagent } from '../subagents/types.ts';
 import { unquoted } from '../tools/mcp/link.ts';
+import type { ExternalAgent } from '../tools/mcp/mcp.ts';
 import type { Project } from './project.ts';
 
 const SOURCES: Record<Source, string> = {
@@ -75,7 +76,7 @@ export function rosterComment(project: Project, preview?: Preview): View {
   return { text: blocks.join('\n\n'), folds };
 }
 
-function agentTable(agents: (Subagent | OutsideAgent)[]): string {
+function agentTable(agents: (Subagent | ExternalAgent)[]): string {
   return table(
     ['Name', 'Description', 'Model (set by)', 'Thinking (set by)'],
     agents.map((agent) => [
@@ -86,7 +87,7 @@ function agentTable(agents: (Subagent | OutsideAgent)[]): string {
             `${code(agent.model)} (${setBy(agent, agent.modelSource)})`,
             `${agent.thinkingLevel} (${setBy(agent, agent.thinkingSource)})`,
           ]
-        : [literal(whereOutside(agent)), '']),
+        : [literal(whereExternal(agent)), '']),
     ]),
   );
 }
@@ -95,7 +96,7 @@ function setBy({ kind }: Subagent, source: Source): string {
   return kind === 'defined' && source === 'file' ? 'its definition' : SOURCES[source];
 }
 
-function whereOutside({ title, device }: OutsideAgent): string {
+function whereExternal({ title, device }: ExternalAgent): string {
   return `External: ${abridge(title, 60)}${device ? `, on ${device}` : ''}`;
 }
 
@@ -129,7 +130,7 @@ export function rosterText({ agents, external, absent, skipped, problems, main }
     "The operator's": [
       ...ofKind('defined'),
       ...external.map((agent) =>
-        [`  ${agent.name}`, abridge(agent.description, SHOWN.descriptionChars), whereOutside(agent)].join('\n    '),
+        [`  ${agent.name}`, abridge(agent.description, SHOWN.descriptionChars), whereExternal(agent)].join('\n    '),
       ),
     ],
     'This repository': own.length > 0 ? own : [`  None. To add one, put a Markdown file in ${SUBAGENTS_DIR}/.`],

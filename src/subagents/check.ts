@@ -29,5 +29,6 @@ async function verdictOn(file: string, root: string, rules: Rules): Promise<stri
   const { agents, skipped } = buildRoster({ ...rules, files, tools: [], reach: NO_REACH });
   const agent = agents.find((agent) => agent.file === file);
   if (agent) return [`It loads as the subagent ${agent.name}.`, ...agent.notes].join(' ');
-  return `It would be skipped: ${skipped.find((skip) => skip.file === file)?.reason ?? 'only .md files are read'}.`;
+  const skip = skipped.find((skip) => skip.file === file || skip.others?.includes(file));
+  return `It would be skipped: ${skip?.reason ?? 'only .md files are read'}.`;
 }

@@ -6,10 +6,11 @@ import { type Outcome, userMessage } from '../agent/events.ts';
 import { runAgent } from '../agent/loop.ts';
 import { defineTool, type Tool } from '../agent/tool.ts';
 import { wellFormed } from '../base/text.ts';
+import type { ExternalAgent } from '../tools/mcp/mcp.ts';
 import { EXPLORE, GENERAL_PURPOSE } from './built-in.ts';
 import reporting from './delegation.md?raw';
 import { chainOf } from './main-model.ts';
-import type { OutsideAgent, Subagent } from './types.ts';
+import type { Subagent } from './types.ts';
 
 const PREFIX = 'agent__';
 const MAX_DESCRIPTION_CHARS = 1024;
@@ -61,7 +62,7 @@ export interface ExternalTask {
 /** Has an external agent do a task. Undefined when the task goes on, and its result will come as a later turn. */
 export type Perform = (task: ExternalTask) => Promise<Outcome | undefined>;
 
-export function externalTools(agents: OutsideAgent[], perform: Perform, run: RunContext): Tool[] {
+export function externalTools(agents: ExternalAgent[], perform: Perform, run: RunContext): Tool[] {
   return agents.map(({ name, title, description }) =>
     defineTool({
       name: toolName(name),

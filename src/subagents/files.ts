@@ -12,6 +12,9 @@ export const MAX_TOTAL_CHARS = 4 * 1024 * 1024;
 /** Room for notes and broken files beside the subagents, while a folder of thousands stays cheap. */
 const MAX_FILES_READ = 2 * MAX_SUBAGENTS;
 
+export const TOO_MANY = `a repository can have ${MAX_SUBAGENTS} subagents. Remove some`;
+export const UNREAD = `only the first ${MAX_FILES_READ} files in the folder are read, up to 4 MB. Remove some`;
+
 export type SubagentFile = Parsed & { file: string };
 
 /** Every Markdown file directly in the subagents folder, in sorted order. */
@@ -32,11 +35,7 @@ export async function readSubagentFiles(source: FileSource): Promise<SubagentFil
 }
 
 function parse(read: FileRead | undefined): Parsed {
-  if (read) return parseFile(read, parseDefinition);
-  return {
-    outcome: 'skipped',
-    reason: `only the first ${MAX_FILES_READ} files in the folder are read, up to 4 MB. Remove some`,
-  };
+  return read ? parseFile(read, parseDefinition) : { outcome: 'skipped', reason: UNREAD };
 }
 
 /** Parses a subagent's or a skill's file, or says why it has no text. */

@@ -1,3 +1,4 @@
+import { plural } from '../base/text.ts';
 import { foldName } from '../config/fields.ts';
 import { matchesRepository } from '../config/patterns.ts';
 import { type Problem, REPOSITORY_CONFIG_FILE } from '../config/repository.ts';
@@ -5,10 +6,10 @@ import { BUILT_IN, EXPLORE, GENERAL_PURPOSE } from './built-in.ts';
 import { chooseModel, entryPath } from './choice.ts';
 import { defineAgent } from './defined.ts';
 import type { Definition, SubagentKind } from './definition.ts';
-import { MAX_SUBAGENTS } from './files.ts';
+import { MAX_SUBAGENTS, TOO_MANY, UNREAD } from './files.ts';
 import { narrow, READ_ONLY_TOOLS, toolsHint } from './grants.ts';
 import { chainOf } from './main-model.ts';
-import type { Reach, Roster, RosterInput } from './types.ts';
+import type { Reach, Roster, RosterInput, Skipped } from './types.ts';
 
 export type { Roster, Subagent } from './types.ts';
 
@@ -32,7 +33,7 @@ export function buildRoster(input: RosterInput): Roster {
     if (reason) roster.skipped.push({ file: parsed.file, reason });
   }
   roster.problems.push(...strayEntries(roster, input));
-  return roster;
+  return { ...roster, skipped: foldOverflow(roster.skipped) };
 }
 
 function enrolOperators(roster: Roster, input: RosterInput): void {
@@ -60,8 +61,19 @@ function whyTaken({ agents, external }: Roster, name: string): string | undefine
 }
 
 function whyFull({ agents }: Roster): string | undefined {
-  const isFull = agents.filter(({ file }) => file).length >= MAX_SUBAGENTS;
-  return isFull ? `a repository can have ${MAX_SUBAGENTS} subagents. Remove some` : undefined;
+  return agents.filter(({ file }) => file).length >= MAX_SUBAGENTS ? TOO_MANY : undefined;
+}
+
+/** Every run logs each skip, so all the files that are past one limit count as one. */
+function foldOverflow(skipped: Skipped[]): Skipped[] {
+  const limits = [TOO_MANY, UNREAD];
+  const folded = limits.flatMap((reason): Skipped | [] => {
+    const [file, ...others] = skipped.filter((skip) => skip.reason === reason).map(({ file }) => file);
+    if (!file) return [];
+    if (others.length === 0) return { file, reason };
+    return { file, others, reason: `${reason}. The same goes for ${plural(others.length, 'later file')}` };
+  });
+  return [...skipped.filter(({ reason }) => !limits.includes(reason)), ...folded];
 }
 
 /** Adds the subagent, or says why it cannot be. */

@@ -2,6 +2,7 @@ import type { ModelEntry } from '../config/fields.ts';
 import type { Problem, RepositoryConfig } from '../config/repository.ts';
 import type { Settings } from '../config/settings.ts';
 import type { ModelChain, ModelChoice } from '../models/types.ts';
+import type { ExternalAgent } from '../tools/mcp/mcp.ts';
 import type { SubagentKind } from './definition.ts';
 import type { SubagentFile } from './files.ts';
 import type { MainModel } from './main-model.ts';
@@ -23,29 +24,23 @@ export interface Subagent extends Omit<Resolution, 'passedOver'> {
   notes: string[];
 }
 
-/** An MCP server that takes whole tasks, with models and tools of its own. */
-export interface OutsideAgent {
-  name: string;
-  title: string;
-  description: string;
-  device?: string;
-}
-
 /** What the operator's MCP servers offer to a run. */
 export interface Reach {
   tools: { name: string; server: string }[];
-  agents: OutsideAgent[];
+  agents: ExternalAgent[];
   absent: { server: string; reason: string }[];
 }
 
 export interface Skipped {
   file: string;
   reason: string;
+  /** Further files that are past the same limit. */
+  others?: string[];
 }
 
 export interface Roster {
   agents: Subagent[];
-  external: OutsideAgent[];
+  external: ExternalAgent[];
   /** The `code-review` skill's models, on which a review's verifier runs. */
   verifier: ModelChain;
   skipped: Skipped[];

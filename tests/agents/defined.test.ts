@@ -29,6 +29,7 @@ const SETTINGS = {
     explore: { description: 'Wants a built-in name.' },
   },
   resource_access: { tools: ['ls'] },
+  web_fetch: { enabled: true },
   mcp_servers: {
     demo: { ...everything, tools: ['echo', 'toggle-simulated-logging'] },
     other: { ...everything, tools: ['get-sum'] },
@@ -121,6 +122,22 @@ describe('in a run', () => {
       ...['mcp__demo__echo', 'mcp__demo__toggle-simulated-logging', 'mcp__other__get-sum'],
       ...['agent__general-purpose', 'agent__explore', 'agent__pinned', 'agent__reader'],
     ]);
+  });
+
+  test.each(['general-purpose', 'mine'])("%s has each of the main agent's tools but delegation", async (name) => {
+    await delegate(name, () => 'Done.', { '.agents/subagents/a.md': subagentFile({ name: 'mine' }) });
+    const own = toolNames(delegated()[0]);
+    expect(own).toEqual(toolNames(bot.model.calls[0]).filter((tool) => !tool.startsWith('agent__')));
+    expect(own).toEqual(
+      expect.arrayContaining(['edit_file', 'forge_read', 'web_fetch', 'write_todos', 'mcp__demo__echo', 'skill']),
+    );
+  });
+
+  test('/agents names every built-in subagent and detector', async () => {
+    const [view] = await bot.say(newIssue(), '/agents');
+    const detectors = ['correctness', 'security', 'performance', 'structure', 'tests', 'custom-rules'];
+    for (const name of ['general-purpose', 'explore', ...detectors.map((name) => `cr-${name}`)])
+      expect(view).toContain(`| \`${name}\` |`);
   });
 
   test('a plan has only the MCP tools that say they are read-only, in a defined agent too', async () => {

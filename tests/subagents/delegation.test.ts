@@ -83,11 +83,30 @@ describe('delegation', () => {
     expect(calls[0]!.system).not.toMatch(/Janitor|Tidies/);
   });
 
-  it('withholds general-purpose at a threshold of 1', async () => {
+  it('tells the main agent which work to hand over, to whom, and what a briefing holds', async () => {
+    const { outcome, calls } = await start('Done.', () => '');
+    await outcome;
+    const descriptionOf = (name: string) => calls[0]!.tools.find((tool) => tool.name === name)!.description;
+    expect(descriptionOf('agent__general-purpose')).toMatch(/research.*commands.*multi-step.*at least 60%/s);
+    expect(descriptionOf('agent__explore')).toMatch(/find.*understand/s);
+    expect(calls[0]!.system).toMatch(/changes yourself/);
+    expect(calls[0]!.system).toMatch(/task.*context.*output/);
+  });
+
+  it("gives a file's subagent its body and AGENTS.md, and takes one prompt", async () => {
+    const files = { 'AGENTS.md': 'Use tabs.', '.agents/subagents/free.md': subagentFile({ name: 'a' }, 'You sort.') };
+    const { outcome, calls } = await start(calling('agent__a', { prompt: 'Sort.' }), () => 'Sorted.', { files });
+    await outcome;
+    expect(Object.keys((calls[0]!.tools.at(-1)!.parameters as any).properties)).toEqual(['prompt']);
+    expect(calls[1]!.system).toMatch(/^You sort\..*Use tabs\./s);
+    expect(promptOf(calls[1])).toBe('Sort.');
+  });
+
+  it('withholds general-purpose at a threshold of 1, and no other', async () => {
     const { outcome } = await start(general('x'), () => 'Ran.', {
-      settings: 'agent: { delegation_work_ratio_threshold: 1 }',
+      settings: 'agent: { delegation_work_ratio_threshold: 1 }\nagents: { own: { description: Helps. } }',
     });
-    expect((await outcome).text).toMatch(/no tool called agent__general-purpose.*agent__explore/);
+    expect((await outcome).text).toMatch(/no tool called agent__general-purpose.*agent__explore.*agent__own/);
   });
 
   it('gives any names legal, distinct tool names', () => {

@@ -7,6 +7,7 @@ import { parseDefinition } from '../../src/subagents/definition.ts';
 import { subagentFile } from '../support/bot.ts';
 import { projectOf, SAVED_AS } from '../support/project.ts';
 import { type Files, tempDir } from '../support/temp.ts';
+import { logOf } from './support.ts';
 
 const inFolder = (files: Files) =>
   Object.fromEntries(Object.entries(files).map(([name, text]) => [`.agents/subagents/${name}`, text]));
@@ -71,7 +72,9 @@ describe('front matter', () => {
   });
 
   it.each([
+    ['minimal', 'minimal'],
     ['HIGH', 'high'],
+    ['xhigh', 'xhigh'],
     ['false', 'off'],
     ['No', 'off'],
     ['off', 'off'],
@@ -141,9 +144,14 @@ describe('the folder', () => {
     ]);
   });
 
-  it('loads a hundred subagents, and accounts for every file past that', async () => {
+  it('loads a hundred subagents, and accounts for every file past that in one warning for each limit', async () => {
     const files = Array.from({ length: 250 }, (_, n) => [`${n}.md`, subagentFile({ name: `a${n}` })]);
-    const { agents, skipped } = await projectOf(inFolder(Object.fromEntries(files)));
-    expect([agents.length, skipped.length]).toEqual([108, 150]);
+    const project = await projectOf(inFolder(Object.fromEntries(files)));
+    expect(project.agents).toHaveLength(108);
+    expect(project.skipped.flatMap(({ file, others = [] }) => [file, ...others])).toHaveLength(150);
+    expect(logOf(project)).toEqual([
+      expect.stringMatching(/^WARN .*can have 100 subagents.*99 later files/),
+      expect.stringMatching(/^WARN .*first 200 files.*49 later files/),
+    ]);
   });
 });

@@ -1,6 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { subagentFile } from '../support/bot.ts';
 import { type ProjectSetUp, projectOf, TOOLS } from '../support/project.ts';
+import { logOf } from './support.ts';
 
 const SONNET = 'anthropic:claude-sonnet-5-5';
 const OPUS = 'anthropic:claude-opus-5-5';
@@ -96,6 +97,23 @@ describe('the roster', () => {
     expect(project.problems).toEqual([
       { where: "the operator's settings: models.subagents.a", reason: expect.stringContaining('OPENAI_API_KEY') },
     ]);
+  });
+
+  it.each([
+    ['unknown', 'nowhere:x'],
+    ['disabled', 'google:gemini-3.8-flash'],
+    ['without a key', 'openai:gpt-5'],
+  ])("logs an entry whose provider is %s as an error, and uses the file's model", async (_, model) => {
+    const setUp = { env: { GOOGLE_API_KEY: 'key' }, settings: 'providers: { google: { enabled: false } }' };
+    const project = await withFile({ model: 'opus' }, `models: { subagents: { a: "${model}" } }`, setUp);
+    expect(project.agent('a')).toMatchObject({ model: OPUS, modelSource: 'file' });
+    expect(logOf(project)).toEqual([expect.stringMatching(/^ERROR .daiv.yml: models.subagents.a: cannot use/)]);
+  });
+
+  it('logs a warning for an unknown level, and keeps the rest of the file', async () => {
+    const project = await withFile({ model: 'opus', thinking_level: 'huge' });
+    expect(project.agent('a')).toMatchObject({ model: OPUS, thinkingSource: 'main' });
+    expect(logOf(project)).toEqual([expect.stringMatching(/^WARN .*a\.md: Its thinking_level "huge" is dropped/)]);
   });
 
   it("bounds every model that a repository names by models.allowed, but not the operator's", async () => {

@@ -10,6 +10,7 @@ import { type Link, type Session, ShuttingDown } from './link.ts';
 import { createOffers, type Listing } from './offers.ts';
 import { type McpTool, toTool } from './tool.ts';
 
+/** A server that takes whole tasks, with models and tools of its own. */
 export interface ExternalAgent {
   /** Its key in the settings. */
   name: string;
