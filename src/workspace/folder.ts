@@ -44,3 +44,7 @@ export function ignoreMissing(error: NodeJS.ErrnoException): undefined {
   if (error.code !== 'ENOENT' && error.code !== 'ENOTDIR') throw error;
   return undefined;
 }
+
+export async function namesIn(dir: string): Promise<string[]> {
+  return (await readdir(dir).catch(ignoreMissing)) ?? [];
+}

@@ -65,6 +65,9 @@ export function localGit(env: NodeJS.ProcessEnv): LocalGit {
     GIT_LITERAL_PATHSPECS: '1',
     GIT_NO_REPLACE_OBJECTS: '1',
     GIT_ALLOW_PROTOCOL: '',
+    // What new repositories are made with, should git's defaults change.
+    GIT_DEFAULT_HASH: 'sha1',
+    GIT_DEFAULT_REF_FORMAT: 'files',
   };
 
   function start(args: string[], options: GitOptions = {}): Child {

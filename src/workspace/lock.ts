@@ -4,8 +4,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 
 const POLL_MS = 15;
 
-/** A connection that is garbage-collected would drop its lock. */
-const held = new Set<unknown>();
+/** By path. A connection that is garbage-collected would drop its lock. */
+const held = new Map<string, unknown>();
 
 /** Safe to call twice. */
 export type Unlock = () => void;
@@ -15,6 +15,7 @@ export type Unlock = () => void;
  * borrows SQLite's. The system frees it when its process dies, and never while a busy process still holds it.
  */
 export async function tryLock(path: string): Promise<Unlock | undefined> {
+  if (held.has(path)) return undefined;
   const { default: Database } = await import('libsql');
   await mkdir(dirname(path), { recursive: true, mode: 0o700 });
   const database = new Database(path, { timeout: 0 });
@@ -25,9 +26,11 @@ export async function tryLock(path: string): Promise<Unlock | undefined> {
     if ((error as { code?: string }).code === 'SQLITE_BUSY') return undefined;
     throw error;
   }
-  held.add(database);
+  held.set(path, database);
   return () => {
-    if (held.delete(database)) database.close();
+    if (held.get(path) !== database) return;
+    held.delete(path);
+    database.close();
   };
 }
 

@@ -61,7 +61,7 @@ export function createMirrors({ git, dataDir, log }: { git: Git; dataDir: string
   const cache = objectCache();
 
   return {
-    removeUnused: (before) => removeUnused(dataDir, before),
+    removeUnused: (before) => removeUnused(git, dataDir, before),
     open(key, remote) {
       if (!/^\w[\w.-]*$/.test(key)) throw new Error(`${JSON.stringify(key)} cannot name a mirror.`);
       const gitDir = resolve(dataDir, 'mirrors', `${key}.git`);

@@ -47,7 +47,7 @@ export function remoteEnv(remote: Remote, { env, caBundle, stallSeconds }: Netwo
     GIT_ALLOW_PROTOCOL: 'http:https',
     GIT_CONFIG_COUNT: '1',
     GIT_CONFIG_KEY_0: `http.${remote.url}.extraHeader`,
-    GIT_CONFIG_VALUE_0: `Authorization: Basic ${basic(remote)}`,
+    GIT_CONFIG_VALUE_0: `Authorization: ${authorization(remote)}`,
     GIT_HTTP_LOW_SPEED_LIMIT: '1',
     GIT_HTTP_LOW_SPEED_TIME: String(stallSeconds),
     GIT_SSL_CAINFO: caBundle,
@@ -94,6 +94,10 @@ export function explainTransfer(remote: Remote, stderr: string): UserError {
   const symptoms = stderr.replace(/'[^'\s]*'/g, '');
   const advice = ADVICE.find(([symptom]) => symptom.test(symptoms))?.[1] ?? 'Check the server, then try again.';
   return new UserError(`The git transfer with ${remote.url} failed. ${advice} Git said: ${said}`);
+}
+
+export function authorization(remote: Remote): string {
+  return `Basic ${basic(remote)}`;
 }
 
 function basic({ username, password }: Remote): string {

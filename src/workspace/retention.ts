@@ -1,21 +1,29 @@
-import { readdir, stat } from 'node:fs/promises';
+import { stat } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import { ignoreMissing } from './folder.ts';
+import { dropUnusedRefs, LAST_USE } from './fetched-refs.ts';
+import { ignoreMissing, namesIn } from './folder.ts';
+import type { LocalGit } from './git.ts';
 import { spoilGitDir } from './git-dir.ts';
 import { tryLock } from './lock.ts';
 import { removeFolder } from './sandbox/planted.ts';
 
 /**
- * Removes work trees and mirrors that were last used before these times. One that is in use is left alone, and a run
+ * Removes work trees, mirrors and their refs that were last used before these times. One in use is left alone, and a run
  * that comes later makes it again. Lock files stay, because two processes must never lock two files of one name.
  */
-export async function removeUnused(dataDir: string, before: { trees: number; mirrors: number }): Promise<void> {
+export async function removeUnused(
+  git: LocalGit,
+  dataDir: string,
+  before: { trees: number; mirrors: number },
+): Promise<void> {
   for (const name of await namesIn(join(dataDir, 'mirrors'))) {
     if (!name.endsWith('.git')) continue;
     const [mirror, pool] = [join(dataDir, 'mirrors', name), join(dataDir, 'trees', name.replace(/\.git$/, ''))];
     const kept = await removeTrees(pool, Math.max(before.trees, before.mirrors));
     // Work trees borrow the mirror's objects.
-    if (kept === 0) await removeIfOld(mirror, 'FETCH_HEAD', before.mirrors);
+    if (kept === 0 && (await removeIfOld(mirror, LAST_USE, before.mirrors))) continue;
+    const unlock = await tryLock(`${mirror}.lock`);
+    if (unlock) await dropUnusedRefs(git, mirror, before.mirrors).finally(unlock);
   }
 }
 
@@ -43,8 +51,4 @@ async function removeIfOld(dir: string, stamp: string, before: number): Promise<
   } finally {
     unlock();
   }
-}
-
-async function namesIn(dir: string): Promise<string[]> {
-  return (await readdir(dir).catch(ignoreMissing)) ?? [];
 }

@@ -1,4 +1,5 @@
-import type { FetchRequest, Tips } from './fetch.ts';
+import type { FetchRequest } from './fetch.ts';
+import type { Tips } from './remote-tips.ts';
 
 const MAX_REMEMBERED_REFS = 500;
 

@@ -54,12 +54,15 @@ export async function mirrored({
 }: Partial<GitSettings> & { tls?: { key: Buffer; cert: Buffer } } = {}) {
   const origin = repository();
   const server = {
+    /** Requests for the refs' tips, and transfers by git itself. */
+    lookups: 0,
     fetches: 0,
     /** Return true to answer in git's place. */
     intercept: (_request: IncomingMessage, _response: ServerResponse): unknown => false,
   };
   const serve: RequestListener = async (request, response) => {
     if (request.url!.includes('/info/refs')) server.fetches++;
+    if (!request.headers['user-agent']?.startsWith('git/')) server.lookups++;
     if (await server.intercept(request, response)) return;
     if (request.headers.authorization === `Basic ${BASIC}`) await backend(origin.dir, request, response);
     else response.writeHead(401, { 'www-authenticate': 'Basic' }).end();

@@ -47,7 +47,7 @@ describe('fetching', () => {
     await Promise.all([1, 2, 3].map(() => mirror.fetch([MAIN], { since })));
     const second = origin.commit();
     expect(await mirror.fetch([MAIN], { since })).toEqual([first]);
-    expect(server.fetches).toBe(1);
+    expect(server.lookups).toBe(1);
 
     let late: Promise<unknown[]> | undefined;
     server.intercept = () => {
@@ -55,7 +55,34 @@ describe('fetching', () => {
     };
     await mirror.fetch([MAIN], fresh());
     expect(await late).toEqual([[second], [second]]);
-    expect(server.fetches).toBe(3);
+    expect(server.lookups).toBe(3);
+  });
+
+  it('starts git only for a ref that has moved, in any worker', async () => {
+    const { origin, mirror, server, open, sync } = await mirrored();
+    const first = origin.commit();
+    origin.git('tag', '--annotate', '--message=One', 'v1');
+    const refs = [MAIN, 'refs/tags/v1', 'refs/heads/none'];
+    const tips = await mirror.fetch(refs, fresh());
+    expect(tips).toEqual([first, origin.git('rev-parse', 'v1'), undefined]);
+    expect(await open().fetch(refs, fresh())).toEqual(tips);
+    expect(server.fetches).toBe(1);
+    expect(origin.commit()).toBe(await sync());
+    expect(server.fetches).toBe(2);
+  });
+
+  it.each([
+    ['a refusal', 400, '0000'],
+    ['a sign-in page', 200, '<html>\n0000'],
+    ['a list that is cut short', 200, ''],
+  ])('leaves it to git when a look at the tips gets %s', async (_, status, body) => {
+    const { origin, mirror, server, sync } = await mirrored();
+    origin.commit();
+    await sync();
+    const second = origin.commit();
+    server.intercept = ({ headers }, response) =>
+      !headers['user-agent']?.startsWith('git/') && response.writeHead(status).end(body);
+    expect(await mirror.fetch([MAIN, 'refs/heads/none'], fresh())).toEqual([second, undefined]);
   });
 
   it('lets several workers fetch into one new mirror at once', async () => {
