@@ -1,7 +1,12 @@
 import { open } from 'node:fs/promises';
 import { join } from 'node:path';
-import { type Driver, Kysely, SqliteAdapter, SqliteDialect, type SqliteDialectConfig, SqliteDriver } from 'kysely';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { type DatabaseConnection, type Driver, Kysely, SqliteAdapter, SqliteDialect, SqliteDriver } from 'kysely';
+import type Sqlite from 'libsql';
 import type { Database } from './schema.ts';
+
+const BUSY_MS = 10_000;
+const MAX_STATEMENTS = 200;
 
 /**
  * A write is on the disk before its promise resolves, since an acknowledged webhook must survive a power cut. SQLite's
@@ -9,35 +14,58 @@ import type { Database } from './schema.ts';
  * the background, and one serves every commit that is waiting for it.
  */
 export async function openSqlite(dataDir: string): Promise<Database> {
-  const { default: Sqlite } = await import('libsql');
   const file = join(dataDir, 'daiv.db');
-  const sqlite = new Sqlite(file);
+  const sqlite = new (await import('libsql')).default(file);
   sqlite.exec(
-    'PRAGMA busy_timeout = 10000; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON',
+    `PRAGMA busy_timeout = ${BUSY_MS}; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON`,
   );
   // The first read makes the log, which then stays for as long as any connection is open.
   sqlite.exec('PRAGMA user_version');
   const log = await open(`${file}-wal`, 'r+');
   const sync = grouped(() => log.datasync());
 
-  let mayHaveWritten = false;
-  const database: SqliteDialectConfig['database'] = {
+  const statements = new Map<string, Sqlite.Statement>();
+  const database = {
     get inTransaction() {
       return sqlite.inTransaction;
     },
-    prepare(sql) {
-      // Even a write that changes nothing waits: a second delivery of a webhook relies on the first one's row.
-      mayHaveWritten ||= !sql.startsWith('select ');
-      return sqlite.prepare(sql);
+    prepare(sql: string) {
+      if (statements.size >= MAX_STATEMENTS) statements.clear();
+      const statement = statements.get(sql) ?? sqlite.prepare(sql);
+      statements.set(sql, statement);
+      return statement;
     },
     close: () => sqlite.close(),
   };
 
   class DurableDriver extends SqliteDriver {
+    #mayHaveWritten = false;
+
+    override async acquireConnection(): Promise<DatabaseConnection> {
+      const connection = await super.acquireConnection();
+      return {
+        streamQuery: (query) => connection.streamQuery(query),
+        executeQuery: async (query) => {
+          if (sqlite.inTransaction || query.sql.startsWith('select ')) return connection.executeQuery(query);
+          // Even a write that changes nothing waits: a second delivery of a webhook relies on the first one's row.
+          this.#mayHaveWritten = true;
+          await beginWriting(sqlite);
+          if (query.sql === 'begin') return { rows: [] };
+          try {
+            const result = await connection.executeQuery<never>(query);
+            sqlite.exec('COMMIT');
+            return result;
+          } finally {
+            if (sqlite.inTransaction) sqlite.exec('ROLLBACK');
+          }
+        },
+      };
+    }
+
     /** Kysely awaits this at the end of each statement or transaction. */
     override async releaseConnection(): Promise<void> {
-      const synced = mayHaveWritten && sync();
-      mayHaveWritten = false;
+      const synced = this.#mayHaveWritten && sync();
+      this.#mayHaveWritten = false;
       await Promise.all([super.releaseConnection(), synced]);
     }
 
@@ -58,6 +86,26 @@ export async function openSqlite(dataDir: string): Promise<Database> {
   }
 
   return { dialect: 'sqlite', sql: new Kysely({ dialect: new Dialect({ database }) }) };
+}
+
+/**
+ * Takes the write lock before a statement can ask for it. SQLite would wait for it on the event loop, and libsql leaves
+ * a statement that was refused it unfinished, after which the connection's writes succeed and are never committed.
+ */
+async function beginWriting(sqlite: Sqlite.Database): Promise<void> {
+  const startedAt = Date.now();
+  for (;;) {
+    try {
+      sqlite.exec('PRAGMA busy_timeout = 0; BEGIN IMMEDIATE');
+      return;
+    } catch (error) {
+      const isBusy = (error as { code?: string }).code?.startsWith('SQLITE_BUSY');
+      if (!isBusy || Date.now() - startedAt > BUSY_MS) throw error;
+    } finally {
+      sqlite.exec(`PRAGMA busy_timeout = ${BUSY_MS}`);
+    }
+    await sleep(1 + (Date.now() - startedAt) / 100);
+  }
 }
 
 /** Runs one `action` at a time. Each caller waits for one that starts after its call, and shares it with the others. */

@@ -1,4 +1,6 @@
 import { open } from 'node:fs/promises';
+import { join } from 'node:path';
+import Sqlite from 'libsql';
 import { expect, it, onTestFinished, vi } from 'vitest';
 import { openDatabase } from '../../src/store/database.ts';
 import { gate, until } from '../support/cli.ts';
@@ -40,4 +42,31 @@ it('holds each write until a sync that began after it has ended, and shares that
 
   spy.mockRejectedValueOnce(new Error('EIO'));
   await expect(write('failed')).rejects.toThrow('EIO');
+});
+
+it('waits for another process off the event loop, and still commits after a wait that failed', async () => {
+  const dataDir = tempDir();
+  const { sql } = await openDatabase({ dataDir, log: memoryLog().log });
+  const other = new Sqlite(join(dataDir, 'daiv.db'));
+  vi.useFakeTimers({ toFake: ['Date'] });
+  onTestFinished(async () => {
+    vi.useRealTimers();
+    other.close();
+    await sql.destroy();
+  });
+  const write = (count: number, status: 'failed' | 'stopped' | 'successful') =>
+    sql.insertInto('forgotten_runs').values({ status, count }).execute();
+
+  other.exec('BEGIN IMMEDIATE');
+  const refused = expect(write(1, 'failed')).rejects.toThrow('database is locked');
+  await new Promise(setImmediate);
+  vi.setSystemTime(Date.now() + 60_000);
+  await refused;
+  const patient = write(2, 'stopped');
+  await new Promise(setImmediate);
+  other.exec('COMMIT');
+  await patient;
+  await expect(write(3, 'stopped')).rejects.toThrow('UNIQUE');
+  await write(4, 'successful');
+  expect(other.prepare('select count from forgotten_runs order by count').all()).toEqual([{ count: 2 }, { count: 4 }]);
 });
