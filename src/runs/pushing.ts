@@ -1,4 +1,3 @@
-import { passFence } from '../base/fence.ts';
 import { code, literal } from '../base/markdown.ts';
 import { sentence } from '../base/text.ts';
 import type { Delivery, Proposal } from '../store/triggers.ts';
@@ -98,7 +97,6 @@ async function pushOn({ job }: Desk, { patch, proposal }: Change, branch: string
   const message = [proposal.subject, proposal.body].filter(Boolean).join('\n\n');
   const commit = await job.mirror.commit({ parent, patch, message, author: await job.platform.committer() });
   if (!commit) return { outcome: 'behind' };
-  await passFence();
   const result = await job.mirror.push(commit, branch, job);
   return result.outcome === 'pushed' ? { outcome: 'pushed', commit } : result;
 }

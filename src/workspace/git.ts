@@ -100,13 +100,13 @@ export function createGit({ env, caFile, dataDir, stallSeconds = 60 }: GitSettin
       if (caFile) caBundle ??= await writeCaBundle(caFile, dataDir);
       const network = remoteEnv(remote, { env, caBundle, stallSeconds });
       for (let failures = 0; ; failures++) {
+        if (args.includes('push')) await passFence();
         const result = await outputOf(git.start(args, { ...options, env: { ...options.env, ...network } }));
         const stdout = result.stdout.toString();
         if (result.code === 0 || options.answer?.test(stdout)) return { stdout, stderr: result.stderr };
         const delay = RETRY_DELAYS_MS[failures];
         if (delay === undefined || !MAY_PASS.test(result.stderr)) throw explainTransfer(remote, result.stderr);
         await sleep(delay);
-        if (args.includes('push')) await passFence();
       }
     },
   };
