@@ -70,11 +70,23 @@ export async function readProject(files: FileSource, settings: Settings): Promis
   return { ...config, files, context: context.text, problems, subagentFiles, skillFiles: { repository, operator } };
 }
 
-export function resolveProject({ subagentFiles, skillFiles, ...read }: ProjectFiles, options: ProjectOptions): Project {
-  const { settings, choice, reach = NO_REACH } = options;
-  const { config } = read;
+/** The part of a project that says which commands there are. */
+export function resolveSkills(
+  { config, skillFiles }: ProjectFiles,
+  { settings, choice }: Pick<ProjectOptions, 'settings' | 'choice'>,
+): { main: MainModel; catalog: ReturnType<typeof buildCatalog> } {
   const main = chooseMainModel(settings, config.models.agent, choice);
-  const catalog = buildCatalog({ settings, config, main, files: skillFiles, reserved: Object.keys(COMMANDS) });
+  return {
+    main,
+    catalog: buildCatalog({ settings, config, main, files: skillFiles, reserved: Object.keys(COMMANDS) }),
+  };
+}
+
+export function resolveProject(source: ProjectFiles, options: ProjectOptions): Project {
+  const { subagentFiles, skillFiles: _, ...read } = source;
+  const { settings, reach = NO_REACH } = options;
+  const { config } = read;
+  const { main, catalog } = resolveSkills(source, options);
   const reviewMetadata = catalog.skills.find(({ name }) => name === REVIEW_SKILL)?.metadata;
   const roster = buildRoster({ ...options, config, main, reach, reviewMetadata, files: subagentFiles });
   const problems = [read, settings, main, roster, catalog].flatMap(({ problems }) => problems);

@@ -2,16 +2,16 @@ import { UserError } from '../base/errors.ts';
 import type { RepositoryConfig } from '../config/repository.ts';
 import type { User } from '../forge/types.ts';
 import { readReviewRequest } from '../review/tool.ts';
-import type { Conclusion } from '../store/runs.ts';
+import type { Conclusion, Run } from '../store/runs.ts';
 import type { Intent } from '../store/triggers.ts';
 import type { FileSource } from '../workspace/types.ts';
 import { mayTrigger } from './authorise.ts';
-import { commandNames, readCommand, readPrompt } from './commands.ts';
+import { commandNames, type Invocation, readPrompt } from './commands.ts';
 import { senderOf } from './intake.ts';
 import { type Asked, intentOf, intentOfLabels } from './intent.ts';
 import { mayInvokeBot, readInvocation } from './invocation.ts';
 import { type Job, namesOf, trustedCommit } from './job.ts';
-import { readConfig, readProject, resolveProject } from './project.ts';
+import { readConfig, readProject, resolveSkills } from './project.ts';
 import { answerCommand, stopRuns } from './quick-answers.ts';
 import { noticeFailure } from './watch.ts';
 
@@ -37,7 +37,7 @@ export async function triage(job: Job): Promise<Triage> {
   if (event.kind !== 'prompt') return triagePerson(job);
 
   // A prompt's key was checked when it was accepted.
-  if (readCommand(event.prompt)?.name === 'stop') return { next: 'answer', answer: () => stopRuns(job) };
+  if (asksToStop(job)) return stopping(job);
   const trusted = await readTrusted(job);
   return 'locked' in trusted ? failure(trusted.locked) : decide(job, trusted.files);
 }
@@ -47,16 +47,14 @@ async function triagePerson(job: Job): Promise<Triage> {
   const sender = senderOf(event);
   if (!sender || sender.id === job.self.id) return DISCARD;
   if (event.kind === 'comment' && !mayInvokeBot(event.comment.body, namesOf(job))) return DISCARD;
-  if (await stopsOwnRun(job, sender)) return { next: 'answer', answer: () => stopRuns(job) };
+  if (await stopsOwnRun(job, sender)) return stopping(job);
 
   const [canWrite, trusted] = await Promise.all([forge.canWrite(sender), readTrusted(job)]);
   const refuse = (why: string): Triage => ({ next: 'discard', refusal: `${sender.username} ${why}` });
   if ('locked' in trusted) {
-    const invocation =
-      canWrite && event.kind === 'comment' && readInvocation(event.comment.body, namesOf(job), commandNames([]));
-    if (!canWrite || invocation === undefined) return refuse(`cannot be authorised: ${trusted.locked}`);
-    if (invocation && invocation.kind === 'command' && invocation.name === 'stop')
-      return { next: 'answer', answer: () => stopRuns(job) };
+    if (!canWrite || (event.kind === 'comment' && !invocationOf(job, commandNames([]))))
+      return refuse(`cannot be authorised: ${trusted.locked}`);
+    if (asksToStop(job)) return stopping(job);
     // Nothing runs. But a writer can put this right, and would otherwise face a bot that has gone silent.
     return failure(`Nobody can use the bot here until it can read who is allowed to. ${trusted.locked}`);
   }
@@ -71,27 +69,33 @@ async function stopsOwnRun(job: Job, sender: User): Promise<boolean> {
   const { event, run, services } = job;
   if (event.kind !== 'comment' || !/\/stop/i.test(event.comment.body)) return false;
   const runs = await services.store.runs.ofThread(run.thread);
-  if (!runs.some(({ intent, finishedAt, trigger }) => intent && !finishedAt && senderOf(trigger)?.id === sender.id))
-    return false;
-  const invocation = readInvocation(event.comment.body, namesOf(job), ['stop']);
+  const isTheirs = ({ intent, finishedAt, trigger }: Run): boolean =>
+    intent !== undefined && !finishedAt && senderOf(trigger)?.id === sender.id;
+  return runs.some(isTheirs) && asksToStop(job);
+}
+
+function asksToStop(job: Job): boolean {
+  const invocation = invocationOf(job, ['stop']);
   return invocation?.kind === 'command' && invocation.name === 'stop';
+}
+
+function invocationOf(job: Job, known: string[]): Invocation | undefined {
+  const { event } = job;
+  if (event.kind === 'comment') return readInvocation(event.comment.body, namesOf(job), known);
+  return event.kind === 'prompt' ? readPrompt(event.prompt, known) : undefined;
 }
 
 async function decide(job: Job, files: FileSource): Promise<Triage> {
   const { event, subject } = job;
   const { settings } = job.services;
   const source = await readProject(files, settings);
-  const { skills, config } = resolveProject(source, { settings, choice: {}, tools: [] });
-  const known = commandNames(skills);
-  const invocation =
-    event.kind === 'comment'
-      ? readInvocation(event.comment.body, namesOf(job), known)
-      : event.kind === 'prompt' && readPrompt(event.prompt, known);
+  const { skills } = resolveSkills(source, { settings, choice: {} }).catalog;
+  const invocation = invocationOf(job, commandNames(skills));
   const asked =
     event.kind === 'label' ? intentOfLabels(event.added) : invocation && intentOf(invocation, skills, subject);
   if (!asked) return DISCARD;
 
-  const off = togglesFor(asked, job).find((toggle) => !config[toggle].enabled);
+  const off = togglesFor(asked, job).find((toggle) => !source.config[toggle].enabled);
   if (off) return { next: 'discard', refusal: `.daiv.yml switches ${off} off` };
   if (asked.kind !== 'command') return { next: 'converse', intent: asked };
   return { next: 'answer', answer: () => answerCommand(asked.name, job, source, skills) };
@@ -116,6 +120,10 @@ async function readTrusted(job: Job): Promise<{ files: FileSource; config: Repos
     if (error instanceof UserError && job.run.retries >= FETCH_RETRIES) return { locked: error.message };
     throw error;
   }
+}
+
+function stopping(job: Job): Triage {
+  return { next: 'answer', answer: () => stopRuns(job) };
 }
 
 function failure(reason: string): Triage {
