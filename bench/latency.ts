@@ -10,7 +10,7 @@ import { ms, type Row } from './report.ts';
 const WARM_UP = 5;
 const SECONDS = 2;
 
-/** Each run asks the platform for the default branch's tip, since only that may configure the bot. */
+/** Each run must learn the default branch's tip, since only that may configure the bot. This is the plain way. */
 async function idleFetch(bot: Bot, repo: FakeRepository) {
   const dir = tempDir();
   await git(dir, 'clone', '--quiet', '--bare', `${bot.forge.url}/${repo.path}.git`, '.');

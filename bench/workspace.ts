@@ -29,18 +29,23 @@ export async function workspace(files: number): Promise<Row[]> {
       return mirror.checkout(commit);
     }
 
-    // Before each run, someone has pushed a change to ten files.
     let tree = await checkOut();
     let version = 0;
-    async function nextRun() {
-      await tree.release();
-      repo.commit(sources(10, ++version));
-      const time = await timed(async () => (tree = await checkOut()));
-      assert.equal(readFileSync(join(tree.root, sourcePath(0)), 'utf8'), sourceText(0, version));
-      return time;
+    async function runsAfter(change: () => void) {
+      fetches.length = 0;
+      const samples = await repeat(SECONDS, async () => {
+        await tree.release();
+        change();
+        const time = await timed(async () => (tree = await checkOut()));
+        assert.equal(readFileSync(join(tree.root, sourcePath(0)), 'utf8'), sourceText(0, version));
+        return time;
+      });
+      return { ready: medians(samples), fetch: medians(fetches) };
     }
-    const ready = medians(await repeat(SECONDS, nextRun));
-    const fetch = medians(fetches.slice(1));
+    const cases = {
+      'after a push to ten files': await runsAfter(() => repo.commit(sources(10, ++version))),
+      'with nothing new': await runsAfter(() => {}),
+    };
 
     const clones: string[] = [];
     const clone = medians(
@@ -61,15 +66,14 @@ export async function workspace(files: number): Promise<Row[]> {
     const status = await afterEdit(clones[0]!, async () => (await git(clones[0]!, 'status', '--short')).stdout);
     await tree.release();
 
-    const gain = clone.wallMs / ready.wallMs;
     return [
-      {
-        measure: `Workspace ready for a known repository of ${count(files)} files`,
-        result: `${ms(ready.wallMs)}, of which ${ms(fetch.wallMs)} fetching; ${times(gain)} faster`,
+      ...Object.entries(cases).map(([when, { ready, fetch }]) => ({
+        measure: `Workspace ready for a known repository of ${count(files)} files, ${when}`,
+        result: `${ms(ready.wallMs)}, of which ${ms(fetch.wallMs)} fetching; ${times(clone.wallMs / ready.wallMs)} faster`,
         baseline: `\`git clone --depth 1\`: ${ms(clone.wallMs)}`,
-        target: { text: '5× faster', isMet: gain >= 5 },
+        target: { text: '5× faster', isMet: clone.wallMs / ready.wallMs >= 5 },
         figures: { ready, fetch, clone },
-      },
+      })),
       {
         measure: `The patch after an edit, in ${count(files)} files`,
         result: ms(saved.wallMs),

@@ -12,6 +12,7 @@ import { assertFullRef } from './refs.ts';
 import type { Remote } from './remote.ts';
 import { removeUnused } from './retention.ts';
 import { type SharedFetch, shareFetches } from './shared-fetch.ts';
+import { trackedPaths } from './tracked.ts';
 import { type FileSource, NO_FILES } from './types.ts';
 import { checkOut, type WorkTree } from './work-trees.ts';
 
@@ -59,6 +60,7 @@ interface Cancellable {
 export function createMirrors({ git, dataDir, log }: { git: Git; dataDir: string; log: Log }): Mirrors {
   const fetches = new Map<string, SharedFetch>();
   const cache = objectCache();
+  const tracked = trackedPaths(git);
 
   return {
     removeUnused: (before) => removeUnused(git, dataDir, before),
@@ -84,7 +86,7 @@ export function createMirrors({ git, dataDir, log }: { git: Git; dataDir: string
           return result.stdout.toString().trim();
         },
         diff: (base, head, only) => diffCommits(git, gitDir, { base, head, only }),
-        checkout: (commit) => checkOut({ git, mirror: gitDir, pool, log }, commit),
+        checkout: (commit) => checkOut({ git, mirror: gitDir, pool, tracked, log }, commit),
         patch: (base, head) => patchBetween(git, gitDir, base, head),
         commit: (commit) => commitPatch(git, gitDir, commit),
         // Whatever the outcome: a push that is behind, or that was cut short, also means that the branch may have moved.

@@ -8,9 +8,29 @@ export interface Tracked {
   submodules: Set<string>;
 }
 
-export async function trackedPaths(git: LocalGit, mirror: string, commit: string | undefined): Promise<Tracked> {
-  const tracked: Tracked = { files: new Set(), folders: new Set(), submodules: new Set() };
-  if (!commit) return tracked;
+const REMEMBERED_COMMITS = 4;
+
+export type TrackedPaths = (mirror: string, commit: string | undefined) => Promise<Tracked>;
+
+/** Most runs are on a default branch that has not moved, so the last few commits are remembered. */
+export function trackedPaths(git: LocalGit): TrackedPaths {
+  const recent = new Map<string, Tracked>();
+  return async (mirror, commit) => {
+    if (!commit) return nothing();
+    const tracked = recent.get(commit) ?? (await listPaths(git, mirror, commit));
+    recent.delete(commit);
+    recent.set(commit, tracked);
+    for (const old of [...recent.keys()].slice(0, -REMEMBERED_COMMITS)) recent.delete(old);
+    return tracked;
+  };
+}
+
+function nothing(): Tracked {
+  return { files: new Set(), folders: new Set(), submodules: new Set() };
+}
+
+async function listPaths(git: LocalGit, mirror: string, commit: string): Promise<Tracked> {
+  const tracked = nothing();
   for (const entry of splitPaths(await git.run(['ls-tree', '-r', '-z', commit], { env: { GIT_DIR: mirror } }))) {
     const file = entry.slice(entry.indexOf('\t') + 1);
     tracked.files.add(file);

@@ -9,7 +9,7 @@ import { ignoreMissing } from './folder.ts';
 import { commitId, EMPTY_TREE, type LocalGit } from './git.ts';
 import { createGitDir, isGitDir, spoilGitDir } from './git-dir.ts';
 import { tryLock, type Unlock } from './lock.ts';
-import { onDisk, type Tracked, trackedPaths } from './tracked.ts';
+import { onDisk, type Tracked, type TrackedPaths } from './tracked.ts';
 
 const FULL_BELOW_BYTES = 1024 * 1024;
 
@@ -29,6 +29,7 @@ interface Pool {
   git: LocalGit;
   mirror: string;
   pool: string;
+  tracked: TrackedPaths;
   log: Log;
 }
 
@@ -45,7 +46,7 @@ interface Slot {
 
 export async function checkOut(pool: Pool, commit: string | undefined): Promise<WorkTree> {
   const tree = commit ? commitId(commit) : EMPTY_TREE;
-  const tracked = await trackedPaths(pool.git, pool.mirror, commit);
+  const tracked = await pool.tracked(pool.mirror, commit);
   const slot = await claim(pool.pool);
   try {
     if (!(await reuse(pool, slot, tree, tracked))) await rebuild(pool, slot, tree);

@@ -79,7 +79,7 @@ for (const { name, platform, external } of SET_UPS) {
       await asked(1);
       const before = bot.forge.requests.length;
       expect(await bot.say(issue, '/stop')).toContain('Stopping 1 run.');
-      expect(JSON.stringify(bot.forge.requests.slice(before))).not.toContain('info/refs');
+      expect(JSON.stringify(bot.forge.requests.slice(before))).not.toContain('git-upload-pack');
     });
 
     it('stores each step as it happens, nested by subsession, with any character intact', async () => {

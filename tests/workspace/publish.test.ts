@@ -93,7 +93,7 @@ describe('committing', () => {
       origin.commit({ b });
       await sync();
     }
-    expect(readdirSync(gitDir)).toContain('packed-refs');
+    expect(readdirSync(join(gitDir, 'objects/pack')).filter((name) => name.endsWith('.idx'))).toHaveLength(1);
     expect(await mirror.push(commit, 'fix')).toEqual({ outcome: 'pushed' });
   });
 });

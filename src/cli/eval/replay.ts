@@ -9,6 +9,7 @@ import type { CaseResult } from '../../review/eval/totals.ts';
 import { review } from '../../review/review.ts';
 import { shortHash } from '../../review/scope.ts';
 import { fileTools } from '../../tools/files.ts';
+import { trackedPaths } from '../../workspace/tracked.ts';
 import { checkOut } from '../../workspace/work-trees.ts';
 import type { Bench, Planned, PlannedReview } from './plan.ts';
 
@@ -50,10 +51,8 @@ async function reviewOnce(
 ): Promise<Result> {
   const mirror = repository.gitDir;
   try {
-    const tree = await checkOut(
-      { git, mirror, pool: join(scratch, `trees-${shortHash(mirror)}`), log: run.log },
-      known.head,
-    );
+    const pool = join(scratch, `trees-${shortHash(mirror)}`);
+    const tree = await checkOut({ git, mirror, pool, tracked: trackedPaths(git), log: run.log }, known.head);
     const reviewer = { project, limits: environment.settings.limits, tools: fileTools(tree.root, git).read };
     return score(await review(change, reviewer, options, isolated(run)).finally(tree.release), target);
   } catch (error) {
