@@ -2,15 +2,15 @@ import { z } from 'zod';
 import { redactor } from '../base/secrets.ts';
 import type { Provider } from '../config/providers.ts';
 
-type Passing = 'outage' | 'rate-limit' | 'unreachable' | 'silence' | 'broken-reply';
+type Passing = 'outage' | 'rate-limit' | 'low-balance' | 'unreachable' | 'silence' | 'broken-reply';
 type Lasting = 'key' | 'forbidden' | 'quota' | 'unknown-model' | 'wrong-url' | 'certificate';
 /** The request is at fault, so the model may well serve others. */
-type Refused = 'overflow' | 'replay' | 'thinking' | 'bad-request';
+type Refused = 'overflow' | 'replay' | 'thinking' | 'flagged' | 'bad-request';
 
 type FailureKind = Passing | Lasting | Refused;
 
-const PASSING: FailureKind[] = ['outage', 'rate-limit', 'unreachable', 'silence', 'broken-reply'];
-const REFUSED: FailureKind[] = ['overflow', 'replay', 'thinking', 'bad-request'];
+const PASSING: FailureKind[] = ['outage', 'rate-limit', 'low-balance', 'unreachable', 'silence', 'broken-reply'];
+const REFUSED: FailureKind[] = ['overflow', 'replay', 'thinking', 'flagged', 'bad-request'];
 
 /** A call that gave no reply. The message holds the provider's own words, and is not fit to publish as it is. */
 export class CallFailure extends Error {
@@ -32,7 +32,7 @@ export const blamesRequest = ({ kind }: CallFailure): boolean => REFUSED.include
 /** Servers refuse an image with any status, and some without saying what they refuse. */
 export function mayBlameImages({ kind, message }: CallFailure, { type }: Provider): boolean {
   if (kind === 'bad-request') return true;
-  if (kind === 'overflow' || kind === 'rate-limit' || kind === 'quota') return false;
+  if (['overflow', 'rate-limit', 'low-balance', 'quota'].includes(kind)) return false;
   if (/image|\bvision|multi-?modal/i.test(message)) return true;
   return (
     kind === 'outage' && type === 'openai-compatible' && !/overload|loading|busy|unavailable|gateway/i.test(message)
@@ -67,22 +67,31 @@ const OVERFLOW =
   /prompt is too long|context_length_exceeded|exceeds? (the )?(available |model's )?context|maximum (context|prompt|model) length|input token count.{0,40}exceeds/i;
 const WRONG_KEY = /authentication_error|invalid_api_key|API_KEY_INVALID|api key (not valid|expired)|valid api key/i;
 const NO_CREDIT =
-  /insufficient_quota|spend_limit|credit balance|credits are depleted|specified API usage limits|key limit exceeded/i;
+  /insufficient_quota|spend_limit|credit balance|credits are depleted|specified API usage limits|(key|budget) limit exceeded|billing_error|"quotaId": ?"\w*PerDay/i;
+const FLAGGED = /(cyber|bio)_policy|content_policy_violation|content filtering policy|was flagged/i;
 const UNKNOWN_MODEL = /model_not_found|not a valid model|invalid model|unknown model/i;
 const BAD_REPLAY =
   /signature|encrypted.content|different conversation|required (following|'reasoning') item|blocks.{0,60}cannot be modified/i;
+/** The types and codes that stand for a 400 once a stream has begun. */
+const INVALID = /"(type|code)": ?"(invalid_\w+|\w*image\w*|data_residency_mismatch)"/;
 
 /** Reads an error from an HTTP response or, without a status, from inside a stream. */
 export function failureFrom(body: unknown, response?: Pick<Response, 'status' | 'headers'>): CallFailure {
   const { message, code } = readError(body);
-  const status = response && response.status !== 200 ? response.status : typeof code === 'number' ? code : undefined;
-  const kind = kindOf(status, message, typeof body === 'string' ? body : JSON.stringify(body));
-  return new CallFailure(kind, message || `HTTP ${status ?? 200}`, response && retryAfter(response.headers));
+  const text = typeof body === 'string' ? body : JSON.stringify(body);
+  const implied = typeof code === 'number' ? code : INVALID.test(text) ? 400 : undefined;
+  const status = response && response.status !== 200 ? response.status : implied;
+  const kind = kindOf(status, message, text);
+  return new CallFailure(kind, message || `HTTP ${status ?? 200}`, retryAfter(response?.headers, text));
 }
 
 function kindOf(status: number | undefined, message: string, body: string): FailureKind {
+  // First, since the body then quotes what was flagged.
+  if (FLAGGED.test(body)) return 'flagged';
   if (status === 413 || OVERFLOW.test(body)) return 'overflow';
   if (status === 401 || WRONG_KEY.test(body)) return 'key';
+  // OpenRouter holds back what each running call might cost, and frees it when the call ends.
+  if (body.includes('in_flight_budget')) return 'low-balance';
   if (status === 402 || NO_CREDIT.test(body)) return 'quota';
   if (status === 429 || /rate_limit/.test(body)) return 'rate-limit';
   if (UNKNOWN_MODEL.test(body)) return 'unknown-model';
@@ -94,12 +103,17 @@ function kindOf(status: number | undefined, message: string, body: string): Fail
   return /thinking|reasoning|effort|output_config/i.test(message) ? 'thinking' : 'bad-request';
 }
 
-function retryAfter(headers: Headers): number | undefined {
-  const after = headers.get('retry-after') ?? '';
+/** Gemini names the wait only in the body, and so does OpenAI once a stream has begun. */
+const WAIT_IN_BODY = /(?:(?:retry|try again) in |"retryDelay": ?")([\d.]+)(m?s)\b/i;
+
+function retryAfter(headers: Headers | undefined, body: string): number | undefined {
+  const after = headers?.get('retry-after') ?? '';
+  const [, amount, unit] = WAIT_IN_BODY.exec(body) ?? [];
   const wait = [
-    Number.parseFloat(headers.get('retry-after-ms') ?? ''),
+    Number.parseFloat(headers?.get('retry-after-ms') ?? ''),
     after ? Number(after) * 1000 : Number.NaN,
     Date.parse(after) - Date.now(),
+    Number(amount) * (unit === 'ms' ? 1 : 1000),
   ].find(Number.isFinite);
   return wait === undefined ? undefined : Math.max(0, wait);
 }
@@ -116,6 +130,10 @@ export function explain({ kind, message }: CallFailure, provider: Provider): str
       return `${name} refused access. Check that ${keyVariable ? `the key in ${keyVariable}` : 'the bot'} may use this model.`;
     case 'quota':
       return `the ${name} account has no credit left or has reached its spending limit. Add credit or raise the limit.`;
+    case 'low-balance':
+      return `the ${name} account has too little credit for this many calls at once. Add credit.`;
+    case 'flagged':
+      return `${name}'s content filter refused the request. Reword it, or choose another model.`;
     case 'unknown-model':
       return `${name} has no such model for this account. Check the model's name.`;
     case 'wrong-url':

@@ -36,6 +36,8 @@ const FIRST_BACKOFF_MS = 250;
 const FIRST_RATE_LIMIT_BACKOFF_MS = 4000;
 /** A provider that asks for a longer wait than this is given up on. */
 const LONGEST_WAIT_MS = 60_000;
+/** What OpenRouter asks for while other calls hold the account's credit. Its other models are held up as well. */
+const LONGEST_BALANCE_WAIT_MS = 120_000;
 const COOL_OFF_MS = 60_000;
 
 const LOCAL_WINDOW = 32_768;
@@ -101,7 +103,8 @@ export function createModels({ providers, prices, timeoutSeconds, maxRetries, lo
           level = plainerLevel(level);
         } else {
           wait = failure.retryAfterMs ?? backoff(failure, retried);
-          if (!mayPass(failure) || retried++ >= retries || wait > LONGEST_WAIT_MS) {
+          const longest = failure.kind === 'low-balance' ? LONGEST_BALANCE_WAIT_MS : LONGEST_WAIT_MS;
+          if (!mayPass(failure) || retried++ >= retries || wait > longest) {
             if (!blamesRequest(failure)) downSince.set(model, Date.now());
             return { outcome: 'failed', reason };
           }

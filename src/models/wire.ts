@@ -24,10 +24,10 @@ interface AssistantTurn {
 
 export type Turn = UserTurn | AssistantTurn;
 
-/** One streamed call, with a history that every API accepts. */
 /** Posts JSON to a path below the provider's address, and gives the events that it streams back. */
 export type Post = <Event, Body>(path: string, body: Body) => AsyncIterable<Event>;
 
+/** One streamed call, with a history that every API accepts. */
 export interface WireRequest {
   type: ProviderType;
   model: string;

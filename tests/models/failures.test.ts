@@ -1,5 +1,6 @@
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { UserError } from '../../src/base/errors.ts';
+import { failureFrom } from '../../src/models/failure.ts';
 import { ContextOverflow } from '../../src/models/types.ts';
 import {
   CLAUDE,
@@ -133,6 +134,27 @@ describe('retry-after', () => {
     expect(requests).toHaveBeenCalledOnce();
   });
 
+  test.each([
+    ['[{"error":{"code":429,"message":"Quota exceeded.","details":[{"retryDelay": "23s"}]}}]', 23_000],
+    ['[{"error":{"code":429,"message":"Quota exceeded. Please retry in 41.5s."}}]', 41_500],
+    [{ code: 'rate_limit_exceeded', message: 'Rate limit reached. Please try again in 820ms.' }, 820],
+    [{ code: 'rate_limit_exceeded', message: 'Rate limit reached. Please try again later.' }, undefined],
+  ])('is read from the body %j', (body, retryAfterMs) => {
+    expect(failureFrom(body)).toMatchObject({ kind: 'rate-limit', retryAfterMs });
+  });
+
+  test("of two minutes is waited for while other calls hold OpenRouter's credit", async () => {
+    const error = { code: 402, message: 'Too much in flight', metadata: { reason: 'in_flight_budget_exhausted' } };
+    const { ask } = await custom(
+      'openrouter',
+      (_, response) => response.writeHead(402, { 'retry-after': '120' }).end(JSON.stringify({ error })),
+      { maxRetries: 1 },
+    );
+    const run = new AbortController();
+    const waiting = ask('custom:model', { signal: run.signal, onRetry: ({ reason }) => run.abort(reason) });
+    await expect(waiting).rejects.toMatch(/too little credit for this many calls at once/);
+  });
+
   test('is waited for, until the run is cancelled', async () => {
     const { ask, requests } = await limited('50');
     const run = new AbortController();
@@ -211,4 +233,40 @@ test("an upstream's overflow inside an OpenRouter stream is an overflow", async 
   };
   const { ask } = await custom('openrouter', (_, response) => response.end(sse({ error })));
   await expect(ask('custom:model')).rejects.toBeInstanceOf(ContextOverflow);
+});
+
+describe('what trying again cannot mend', () => {
+  const failed = (code: string, message: string) =>
+    sse({ type: 'response.failed', response: { error: { code, message } } });
+  const event = (type: string, message: string) => sse({ type: 'error', error: { type, message } });
+  const error = (code: number, message: string, rest = {}) => JSON.stringify({ error: { code, message, ...rest } });
+  const quoting = { metadata: { flagged_input: 'if (rate_limit) throw authentication_error' } };
+
+  test.each([
+    ['openai', 200, failed('cyber_policy', 'Possible cybersecurity risk.'), 'content filter'],
+    ['openai', 200, failed('invalid_prompt', 'Invalid prompt.'), 'refused the request: "Invalid prompt."'],
+    ['anthropic', 200, event('invalid_request_error', 'Output blocked by content filtering policy'), 'content filter'],
+    ['anthropic', 200, event('invalid_request_error', 'Bad block'), 'refused the request: "Bad block"'],
+    ['openrouter', 403, error(403, 'Your input was flagged.', quoting), 'content filter'],
+    ['openrouter', 200, `data: ${error(502, 'This content was flagged.')}`, 'content filter'],
+  ] as const)('on %s, a %i with %s ends one request and leaves the model first', async (type, status, body, reason) => {
+    const requests = vi.fn((_, response) => response.writeHead(status).end(body));
+    const { ask } = await custom(type, requests, { maxRetries: 2 });
+    expect((await failureOf(ask('custom:model'))).message).toContain(reason);
+    expect(requests).toHaveBeenCalledOnce();
+    const onRetry = vi.fn();
+    await failureOf(ask(['custom:model', 'custom:other'], { onRetry }));
+    expect(onRetry.mock.calls).toMatchObject([[{ failed: 'custom:model', next: 'custom:other' }]]);
+  });
+
+  test.each([
+    ['anthropic', 200, event('billing_error', 'Check your payment details')],
+    ['openrouter', 403, error(403, 'Budget limit exceeded (monthly limit).')],
+    ['google', 429, error(429, 'Please retry in 1s.', { details: [{ violations: [{ quotaId: 'RequestsPerDay' }] }] })],
+  ] as const)('on %s, a %i with %s is a spent limit', async (type, status, body) => {
+    const requests = vi.fn((_, response) => response.writeHead(status).end(body));
+    const { ask } = await custom(type, requests, { maxRetries: 2 });
+    await expect(ask('custom:model')).rejects.toThrow('raise the limit');
+    expect(requests).toHaveBeenCalledOnce();
+  });
 });

@@ -1,3 +1,4 @@
+import { json } from 'node:stream/consumers';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import type { Message } from '../../src/models/types.ts';
 import {
@@ -267,4 +268,27 @@ test("the context window is the operator's, else the model's, else a cautious gu
   expect(names.map(models.contextWindow)).toEqual([1_000_000, 200_000, 922_000, 128_000, 32_768]);
   providers.get('anthropic')!.contextWindow = 50_000;
   expect(models.contextWindow(CLAUDE)).toBe(50_000);
+});
+
+test("Claude's redacted thinking goes back unchanged and in its place", async () => {
+  const blocks = [
+    { type: 'redacted_thinking', data: 'opaque' },
+    { type: 'thinking', thinking: '', signature: 'signed' },
+    { type: 'tool_use', id: 'toolu_1', name: 'read_file', input: {} },
+  ];
+  const bodies = [];
+  const { ask } = await custom('anthropic', async (request, response) => {
+    bodies.push(await json(request));
+    const starts = blocks.map((content_block, index) => ({ type: 'content_block_start', index, content_block }));
+    response.end(sse(...starts, { type: 'message_stop' }));
+  });
+  await ask('custom:claude', { messages: [user('Is this safe?'), ...answered(await ask('custom:claude'))] });
+  expect(bodies[1].messages[1].content).toEqual(blocks);
+});
+
+test.each(EVERY_PROVIDER)('an empty reply from %s is one, and the conversation goes on after it', async (model) => {
+  const { ask } = await scripted(inTurn('', 'Yes.'));
+  const { message, stop } = await ask(model);
+  expect([message.text, message.calls, stop]).toEqual(['', [], 'done']);
+  expect((await ask(model, { messages: [user('Is this safe?'), message, user('Well?')] })).message.text).toBe('Yes.');
 });

@@ -74,7 +74,7 @@ function readMessages(body: any) {
     const ofType = (type: string) => blocks.filter((block) => block.type === type);
     demand(blocks.length > 0, `messages.${position}: all messages must have non-empty content`);
     for (const { type } of blocks)
-      demand(/^(text|image|thinking|tool_use|tool_result)$/.test(type), `unknown block ${type}`);
+      demand(/^(text|image|thinking|redacted_thinking|tool_use|tool_result)$/.test(type), `unknown block ${type}`);
     const texts = textsOf(ofType('text'));
 
     if (message.role === 'user') {

@@ -64,17 +64,22 @@ const REFUSALS: Record<ProviderName, Record<HttpFailure | 'key' | 'invalid', Ref
   },
 };
 
+const RETRY_INFO = 'type.googleapis.com/google.rpc.RetryInfo';
+
 export function httpError(provider: ProviderName, kind: HttpFailure | 'key' | 'invalid', subject: string) {
   const [status, code, wording] = REFUSALS[provider][kind];
   const message = wording.replace('%s', () => subject);
   const details = kind === 'quota' ? { error_code: 'enforced_spend_limit_reached' } : undefined;
+  // Gemini names the wait in the body, and in no header.
+  const retryInfo =
+    provider === 'google' && kind === 'rate-limit' ? [{ '@type': RETRY_INFO, retryDelay: '0.01s' }] : undefined;
   const body = {
     anthropic: { type: 'error', error: { type: code, message, details } },
     openai: { error: { message, type: 'invalid_request_error', code } },
     openrouter: { error: { code: status, message, metadata: { error_type: code } } },
-    google: [{ error: { code: status, message, status: code } }],
+    google: [{ error: { code: status, message, status: code, details: retryInfo } }],
     local: { error: { code: status, message, type: code } },
   }[provider];
-  const wait = kind === 'overloaded' || kind === 'rate-limit' ? { 'retry-after': '0.01' } : {};
+  const wait = kind === 'overloaded' || (kind === 'rate-limit' && !retryInfo) ? { 'retry-after': '0.01' } : {};
   return { status, headers: { 'content-type': 'application/json', ...wait }, body: JSON.stringify(body) };
 }
