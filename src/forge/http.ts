@@ -11,6 +11,9 @@ export const RETRY_DELAYS_MS = [250, 1_000, 3_000];
 export const MAX_REDIRECTS = 3;
 const MAX_LIMIT_WAITS = 4;
 const MAX_LIMIT_WAIT_MS = 15 * 60_000;
+const GRAPHQL_PATH = /^(?:\/api)?\/graphql$/;
+/** How GitHub names a rate limit, which it also sends as a 403, as a 422, and from GraphQL as a 200. */
+const LIMIT_WORDS = /secondary rate|submitted too quickly|"type":"RATE_LIMIT/i;
 
 /** A request that failed. Without a `status`, no answer arrived. */
 export class ForgeError extends UserError {
@@ -93,7 +96,7 @@ export type Send = (url: string, call: Call) => Promise<Response>;
 export function createTransport({ name, url: api, urlVariable, fixFor, log, timeoutMs = TIMEOUT_MS }: Service): Send {
   const checkUrl = `Check that ${urlVariable} is the address that ${name} shows in a browser.`;
   const { origin } = new URL(api);
-  let limitedUntil = 0;
+  const limits = { rest: { until: 0 }, graphql: { until: 0 } };
 
   /** There is no `text` for a file. */
   async function exchange(url: URL, call: Call, redirects = 0): Promise<{ response: Response; text?: string }> {
@@ -117,8 +120,10 @@ export function createTransport({ name, url: api, urlVariable, fixFor, log, time
   }
 
   async function send(url: URL, call: Call, waits = 0): Promise<Response> {
-    if (limitedUntil - Date.now() > (call.isHurried ? 0 : MAX_LIMIT_WAIT_MS)) throw rateLimited(name, limitedUntil);
-    while (limitedUntil > Date.now()) await sleep(limitedUntil - Date.now());
+    const isGraphql = GRAPHQL_PATH.test(url.pathname);
+    const limit = isGraphql ? limits.graphql : limits.rest;
+    if (limit.until - Date.now() > (call.isHurried ? 0 : MAX_LIMIT_WAIT_MS)) throw rateLimited(name, limit.until);
+    while (limit.until > Date.now()) await sleep(limit.until - Date.now());
 
     if (call.method !== 'GET') await passFence();
     const { response, text } = await exchange(url, call);
@@ -127,11 +132,12 @@ export function createTransport({ name, url: api, urlVariable, fixFor, log, time
     log.debug({ status }, `${name}: ${request}`);
     if (text === undefined) return response;
     const json = parseJson(text);
-    if (response.ok && (json !== undefined || status === 204)) {
+    const isOk = response.ok && !(isGraphql && LIMIT_WORDS.test(detailOf(json) ?? ''));
+    if (isOk && (json !== undefined || status === 204)) {
       // Octokit's paging reads the address.
       return Object.defineProperty(new Response(text || null, { status, headers }), 'url', { value: url.href });
     }
-    if (response.ok) throw new UserError(`${name} answered ${request} with something other than JSON. ${checkUrl}`);
+    if (isOk) throw new UserError(`${name} answered ${request} with something other than JSON. ${checkUrl}`);
 
     const refusal = { status, headers, detail: detailOf(json) ?? response.statusText };
     const wait = limitWait(refusal, waits);
@@ -141,9 +147,9 @@ export function createTransport({ name, url: api, urlVariable, fixFor, log, time
     }
     // GitHub's search has a small limit of its own, which must not hold up everything else.
     if (headers.get('x-ratelimit-resource') === 'search') throw rateLimited(`${name}'s search`, Date.now() + wait);
-    limitedUntil = Math.max(limitedUntil, Date.now() + wait);
-    if (call.isHurried || waits === MAX_LIMIT_WAITS) throw rateLimited(name, limitedUntil);
-    log.warn(`${name}'s rate limit is reached until ${new Date(limitedUntil).toISOString()}.`);
+    limit.until = Math.max(limit.until, Date.now() + wait);
+    if (call.isHurried || waits === MAX_LIMIT_WAITS) throw rateLimited(name, limit.until);
+    log.warn(`${name}'s rate limit is reached until ${new Date(limit.until).toISOString()}.`);
     return send(url, call, waits + 1);
   }
 
@@ -158,14 +164,15 @@ export function redirectOf({ status, headers, url }: Response): URL | undefined 
   return (location && URL.parse(location, url)) || undefined;
 }
 
-/** How long a rate limit asks to wait, or undefined for any other refusal. GitHub sends limits as 403 too. */
+/** How long a rate limit asks to wait, or undefined for any other refusal. */
 function limitWait({ status, headers, detail }: Refusal, waits: number): number | undefined {
-  if (status !== 429 && status !== 403) return undefined;
+  const isLimit = status === 429 || LIMIT_WORDS.test(detail);
+  if (!isLimit && status !== 403) return undefined;
   const seconds = Number.parseInt(headers.get('retry-after') ?? '', 10);
   if (seconds >= 0) return seconds * 1000;
   const reset = Number(headers.get('x-ratelimit-reset')) * 1000;
   if (reset && headers.get('x-ratelimit-remaining') === '0') return Math.max(reset - Date.now(), 0) + 1000;
-  return status === 429 || /secondary rate/i.test(detail) ? 60_000 * 2 ** waits : undefined;
+  return isLimit ? 60_000 * 2 ** waits : undefined;
 }
 
 function rateLimited(name: string, until: number): ForgeError {

@@ -52,3 +52,58 @@ test('resolving names the permission that it needs', async () => {
   fake.withhold('contents');
   await expect(review.resolve((await review.read()).threads[0])).rejects.toThrow(/write permission for contents/);
 });
+
+const GRAPHQL = /graphql$/;
+
+test('a review that was "submitted too quickly" is waited with, not dropped', async () => {
+  const { fake, post } = await reviewing('github');
+  const body = { message: 'Unprocessable Entity', errors: ['was submitted too quickly'] };
+  fake.failNext(POST_INLINE, 422, { body, headers: { 'retry-after': '0' } });
+  expect((await post(FINDING)).size).toBe(1);
+});
+
+test.each(['RATE_LIMITED', 'RATE_LIMIT'])(
+  "GraphQL's %s in a 200 is waited for, and holds up no other call",
+  async (type) => {
+    const { fake, review, post } = await reviewing('github');
+    const body = { errors: [{ type, message: 'API rate limit exceeded' }] };
+    fake.failNext(GRAPHQL, 200, { body, headers: { 'retry-after': '0' } });
+    expect((await post(FINDING)).size).toBe(1);
+    const headers = { 'x-ratelimit-remaining': '0', 'x-ratelimit-reset': String(Math.ceil(Date.now() / 1000) + 3000) };
+    fake.failNext(GRAPHQL, 200, { body, headers });
+    await expect(review.read()).rejects.toThrow(/used up its rate limit/);
+    expect(await review.ensureSummary({ text: 'Hello', folds: [], data: '' })).toMatch(/issuecomment/);
+  },
+);
+
+test("GraphQL's own failure is tried again, and a thread that is gone needs no resolving", async () => {
+  const { fake, review, post } = await reviewing('github');
+  await post(FINDING);
+  fake.failNext(GRAPHQL, 200, { body: { data: null, errors: [{ message: 'Something went wrong' }] } });
+  const { threads } = await review.read();
+  expect(threads).toMatchObject([{ key: 'k' }]);
+  await expect(review.resolve({ ...threads[0], id: 'thread-1' })).resolves.toBeUndefined();
+});
+
+test('the nulls that GraphQL allows hide no thread', async () => {
+  const { fake, request, review, post, inline } = await reviewing('github');
+  await post(FINDING);
+  const comment = { fullDatabaseId: null, body: inline()[0].body, state: 'SUBMITTED', author: { databaseId: 17 } };
+  const thread = (nodes) => ({
+    id: 't',
+    isResolved: false,
+    resolvedBy: null,
+    path: 'a',
+    line: null,
+    comments: { nodes },
+  });
+  const nodes = [
+    null,
+    thread(null),
+    thread([null]),
+    thread([{ ...comment, reactions: { nodes: [null, { user: null }] } }]),
+  ];
+  const reviewThreads = { nodes, pageInfo: { hasNextPage: false, endCursor: null } };
+  fake.failNext(GRAPHQL, 200, { body: { data: { repository: { pullRequest: { reviewThreads } } } } });
+  expect((await review.read()).threads).toMatchObject([{ key: 'k', url: request.url, downvoted: false }]);
+});

@@ -1,6 +1,10 @@
 import type { Octokit } from '@octokit/rest';
-import { messageOf, UserError } from '../../base/errors.ts';
-import { retrying } from '../http.ts';
+import { z } from 'zod';
+import { ForgeError, retrying } from '../http.ts';
+
+const refusal = z.object({
+  errors: z.tuple([z.object({ type: z.string().optional(), message: z.string() })], z.unknown()),
+});
 
 /** Runs an operation that is safe to repeat. GraphQL refuses with status 200, and does not name the `permission`. */
 export function graphql(
@@ -8,8 +12,18 @@ export function graphql(
   { query, permission }: { query: string; permission: string },
   variables: Record<string, unknown>,
 ): Promise<unknown> {
-  return retrying(() => octokit.graphql(query, variables)).catch((error: unknown) => {
-    if (error instanceof UserError) throw error;
-    throw new UserError(`${messageOf(error).replace(/\s+/g, ' ')}. Check that the bot has ${permission}.`);
-  });
+  return retrying(() =>
+    octokit.graphql(query, variables).catch((error: unknown) => {
+      const { type, message } = refusal.safeParse(error).data?.errors[0] ?? {};
+      if (!message) throw error;
+      const cause = `GitHub's GraphQL API answered: ${message.replace(/\.?$/, '.')}`;
+      // A failure of GitHub's own, such as a timeout, has no type.
+      if (!type || type === 'INTERNAL' || type === 'SERVICE_UNAVAILABLE') {
+        throw new ForgeError(`${cause} Try again when GitHub has recovered.`, { status: 500 });
+      }
+      throw new ForgeError(`${cause} Check that the bot has ${permission}.`, {
+        status: type === 'NOT_FOUND' ? 404 : 403,
+      });
+    }),
+  );
 }

@@ -1,5 +1,6 @@
 import type { Octokit } from '@octokit/rest';
 import { z } from 'zod';
+import { ignoring } from '../http.ts';
 import { inlineKeyOf } from '../inline.ts';
 import { withoutMarkers } from '../marker.ts';
 import { readAnswer } from '../payload.ts';
@@ -38,6 +39,14 @@ const RESOLVE = {
   query: 'mutation ($id: ID!) { resolveReviewThread(input: { threadId: $id }) { clientMutationId } }',
 };
 
+/** GraphQL allows null for a connection's list, and for each node in it. */
+function nodesOf<T>(node: z.ZodType<T>): z.ZodType<T[]> {
+  return z
+    .array(node.nullable())
+    .nullable()
+    .transform((nodes) => nodes?.filter((each) => each !== null) ?? []);
+}
+
 const actor = z.object({ databaseId: z.number().nullish() }).nullable();
 
 const person = z
@@ -48,23 +57,23 @@ const person = z
   );
 
 const firstComment = z.object({
-  fullDatabaseId: z.string(),
+  fullDatabaseId: z.string().nullable(),
   body: z.string(),
   state: z.string(),
   author: actor,
-  reactions: z.object({ nodes: z.array(z.object({ user: person })) }),
+  reactions: z.object({ nodes: nodesOf(z.object({ user: person })) }),
 });
 
 const reviewThreads = z.object({
   pageInfo: z.object({ hasNextPage: z.boolean(), endCursor: z.string().nullable() }),
-  nodes: z.array(
+  nodes: nodesOf(
     z.object({
       id: z.string(),
       isResolved: z.boolean(),
       resolvedBy: person,
       path: z.string(),
       line: z.number().nullable(),
-      comments: z.object({ nodes: z.array(firstComment) }),
+      comments: z.object({ nodes: nodesOf(firstComment) }),
     }),
   ),
 });
@@ -102,7 +111,7 @@ export async function listThreads(
     threads.push({
       id,
       key,
-      url: `${url}#discussion_r${first.fullDatabaseId}`,
+      url: first.fullDatabaseId ? `${url}#discussion_r${first.fullDatabaseId}` : url,
       path,
       line,
       text: withoutMarkers(first.body),
@@ -114,5 +123,6 @@ export async function listThreads(
 }
 
 export async function resolveThread({ octokit }: Pull, { id }: ReviewThread): Promise<void> {
-  await graphql(octokit, RESOLVE, { id });
+  // The thread may have been deleted since it was read.
+  await graphql(octokit, RESOLVE, { id }).catch(ignoring(404));
 }

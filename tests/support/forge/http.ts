@@ -68,6 +68,8 @@ export interface FailOptions {
   /** A 429 has `retry-after: 0` unless this says otherwise. */
   headers?: Record<string, string>;
   message?: string;
+  /** The whole body, in place of a message. */
+  body?: unknown;
 }
 
 export interface Tls {
@@ -120,8 +122,11 @@ export async function listen(handle: (call: Call) => Reply | Promise<Reply>, vio
   };
 }
 
-function failed(status: number, { headers, message = http.STATUS_CODES[status] }: FailOptions): Reply {
-  return { status, headers: headers ?? (status === 429 ? { 'retry-after': '0' } : {}), body: { message } };
+function failed(
+  status: number,
+  { headers, message = http.STATUS_CODES[status], body = { message } }: FailOptions,
+): Reply {
+  return { status, headers: headers ?? (status === 429 ? { 'retry-after': '0' } : {}), body };
 }
 
 /** Resolves to the status. It bypasses `fetch`, so that a proxy set up for the bot does not carry it. */
