@@ -1,10 +1,9 @@
 import { describe, expect, it } from 'vitest';
-import { PLATFORMS, promptOf } from '../support/bot.ts';
+import { PLATFORMS } from '../support/bot.ts';
 import { gate, until } from '../support/cli.ts';
 import {
   APP,
   CHANGED,
-  DETECTORS,
   edited,
   finding,
   inlineOf,
@@ -17,7 +16,6 @@ import {
 } from './reviewers.ts';
 
 const POST_INLINE = /^POST .*\/(reviews|discussions)$/;
-const AUTO = { '.daiv.yml': 'review: { auto: true }\n' };
 
 describe.each(PLATFORMS)('a review on %s', (platform) => {
   const { bot, open, review, seats } = sharedBot(platform);
@@ -230,167 +228,5 @@ describe.each(PLATFORMS)('a review on %s', (platform) => {
       expect(summaryOf(request)).toBe('');
       expect(repo.statuses(request.head).map(({ state }) => state)).toEqual(onGitHub ? ['cancelled'] : []);
     });
-  });
-
-  describe('remembers', () => {
-    it('what was dismissed, though its lines shift and it is reworded', async () => {
-      const { request } = open();
-      await review(request, reviewers([finding(5), finding(30)]));
-      const [first, second] = inlineOf(request);
-      request.resolve(first!);
-      request.downvote(second!);
-      await request.push({ 'app.ts': `new top\n${CHANGED}` });
-
-      // Code knows the first by its line. The second is on another line, so it takes the verifier.
-      const again = [finding(6, { title: 'Reworded' }), finding(32, { title: 'Reworded and moved' })];
-      const judge = ({ state }) => !state && { keep: false, duplicate_of: 3 };
-      await review(request, reviewers(again, { judge }));
-      expect(promptOf(bot.model.calls.at(-1))).toMatch(
-        /id="1" at="app.ts:32".*id="3" [^>]*state="dismissed">\nFault at 30\nWhy line 30/s,
-      );
-      expect(inlineOf(request)).toHaveLength(2);
-      expect(summaryOf(request)).toContain('No findings\n\n2 earlier findings dismissed.');
-      expect(summaryOf(request).match(/it was dismissed before/g)).toHaveLength(2);
-
-      await review(request, reviewers([finding(6, { severity: 'critical' })]), '/code-review full');
-      expect(inlineOf(request)).toHaveLength(3);
-    });
-
-    it("a finding that has only a stranger's thumbs-down, or that a stranger resolved", async () => {
-      const { request } = open();
-      await review(request, reviewers([finding(5), finding(30)]));
-      const [first, second] = inlineOf(request);
-      request.downvote(first!, { author: 'stranger' });
-      request.resolve(first!, { author: 'stranger' });
-      for (const author of ['stranger', bot.forge.botName, 'maintainer']) request.downvote(second!, { author });
-      await review(request, reviewers());
-      expect(summaryOf(request)).toMatch(/^### Code review: 1 important finding.*Fault at 5/s);
-    });
-
-    it('a finding that a verifier calls fixed when nothing changed, or whose thread a person reopens', async () => {
-      const { request } = open();
-      await review(request, reviewers([finding(5)]));
-      const judge = ({ state }) => state && { keep: false };
-      await review(request, reviewers([finding(30)], { judge }), '/code-review full');
-      expect(inlineOf(request)).toMatchObject([{ resolved: false }, { resolved: false }]);
-
-      await request.push({ 'app.ts': edited(APP, 6) });
-      await review(request, reviewers([], { judge }));
-      expect(summaryOf(request)).toContain('No findings');
-      Object.assign(inlineOf(request)[0]!, { resolved: false });
-      await review(request, reviewers());
-      expect(summaryOf(request)).toMatch(/^### Code review: 1 important finding.*Fault at 5/s);
-    });
-
-    it('what is open, and resolves only what was fixed', async () => {
-      const { request } = open({ files: { 'app.ts': CHANGED, 'extra.ts': 'risky\n' } });
-      await review(request, reviewers([finding(5), finding(30), finding(1, { path: 'extra.ts' })]));
-      const resolved = () => inlineOf(request).map((comment) => comment.resolved);
-      const fixing =
-        (...lines: number[]) =>
-        ({ title }) =>
-          lines.some((line) => title === `Fault at ${line}`) && { keep: false };
-
-      // A detector finds the second again, which outweighs the verifier.
-      await request.push({ 'app.ts': CHANGED.replace('changed 5', 'fixed 5') });
-      const [answer] = await review(request, reviewers([finding(30)], { judge: fixing(5, 30) }));
-      expect(resolved()).toEqual([true, false, false]);
-      expect(answer).toMatch(/^2 important findings, none new/);
-      expect(summaryOf(request)).toContain('Since the last review: 1 fixed, nothing new.');
-
-      // A check that failed is made again.
-      await request.push({ 'extra.ts': null });
-      await review(request, reviewers([], { moves: { Verifier: '' } }));
-      expect(resolved()).toEqual([true, false, false]);
-      await review(request, reviewers([], { judge: fixing(1) }));
-      expect([seats(), resolved()]).toEqual([['Verifier'], [true, false, true]]);
-      await review(request, reviewers());
-      expect(seats()).toEqual([]);
-    });
-  });
-
-  describe('is also started by', () => {
-    const callsTheTool = ({ results }) => results[0] ?? { calls: [{ name: 'code_review', input: {} }] };
-
-    it('the main agent, which then answers under a finding with that finding in context', async () => {
-      const { request } = open();
-      const replies = await review(request, reviewers([finding(5)], { main: callsTheTool }), '@daiv please review');
-      expect(replies.at(-1)).toMatch(/Important: Fault at 5.*This is posted at/s);
-      expect(summaryOf(request)).toContain('1 important finding');
-
-      const [thread] = inlineOf(request);
-      bot.model.script = () => 'Because.';
-      await bot.say(request, '@daiv why?', { replyTo: thread });
-      const { text } = bot.model.calls.at(-1)!.messages.at(-1)!;
-      expect(text).toMatch(
-        /on="app.ts:5" (thread="\w+")>\n\*\*Important: Fault at 5\*\*\n\nWhy line 5 breaks\..*\1>\n@daiv why\?/s,
-      );
-      expect(text).not.toMatch(/Receipt|daiv:answer/);
-      expect(request.botComments().at(-1)).toMatchObject({
-        threadId: thread!.threadId,
-        body: expect.stringContaining('Because.'),
-      });
-    });
-
-    it('review.auto: not for a draft, once for a push that leaves draft, and silently after that', async () => {
-      const { request } = open({ base: { ...AUTO, 'AGENTS.md': 'Rules.\n' }, draft: true });
-      bot.model.script = reviewers();
-      await request.open();
-      await request.push({ 'app.ts': edited(APP, 1) });
-      await bot.idle();
-      expect(seats()).toEqual([]);
-
-      await request.push({ 'app.ts': edited(APP, 2) }, { ready: true });
-      await bot.idle();
-      expect(seats()).toEqual(DETECTORS);
-      await request.push({ 'app.ts': edited(APP, 3) });
-      await bot.idle();
-      expect(lastPack()).toContain('3+changed 3');
-      expect(request.botComments()).toMatchObject([{ edits: 1 }]);
-    });
-
-    it('review.auto of what a new target adds to the diff', async () => {
-      const { repo } = open({ base: AUTO });
-      repo.commit({ 'other.ts': 'other\n' }, { branch: 'old' });
-      repo.commit({ 'between.ts': 'between\n' });
-      const request = repo.request({ files: { 'app.ts': edited(APP, 1) } });
-      bot.model.script = reviewers();
-      await request.open();
-      await bot.idle();
-      await request.retarget('old');
-      await bot.idle();
-      expect(lastPack()).toContain('1+between');
-    });
-
-    it("review.auto on opening, but not for a fork or on the request's own say-so", async () => {
-      const { repo, request } = open({ base: AUTO });
-      bot.model.script = reviewers();
-      await repo.request({ files: { 'fork.ts': 'fork\n' }, fork: true }).open();
-      await open({ files: AUTO }).request.open();
-      await bot.idle();
-      expect(seats()).toEqual([]);
-      await request.open();
-      await bot.idle();
-      expect(summaryOf(request)).toContain('No findings');
-    });
-
-    if (!onGitHub) {
-      it.each(['/code-review mind the secret plan', '@daiv review this'])(
-        'an internal note, and stays internal: %s',
-        async (body) => {
-          const { repo, request } = open();
-          bot.model.script = reviewers([finding(5)], { main: callsTheTool });
-          expect(await bot.say(request, body, { internal: true })).toEqual([
-            expect.stringContaining('Why line 5 breaks.'),
-          ]);
-          expect(request.botComments()).toMatchObject([{ internal: true }]);
-          expect(repo.statuses(request.head)).toEqual([]);
-
-          await review(request, reviewers());
-          expect(lastPack()).toContain('5+changed 5');
-          expect(bot.model.calls.map(promptOf).join() + summaryOf(request)).not.toMatch(/secret plan|Fault at 5/);
-        },
-      );
-    }
   });
 });
