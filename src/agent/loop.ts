@@ -95,12 +95,14 @@ async function converse(agent: Agent, session: Session, task: Task, run: RunCont
 
   for (let turn = taken; turn < run.maxTurns; turn++) {
     run.signal.throwIfAborted();
-    const limit = await run.budget.exhausted();
-    if (limit) return stop(limit);
-    if (agent.reportsWith && turn > 0 && turn === run.maxTurns - 1)
-      nudge(`This is your last turn. Call ${agent.reportsWith} now.`);
+    const afforded = await run.budget.afford(() => {
+      if (agent.reportsWith && turn > 0 && turn === run.maxTurns - 1)
+        nudge(`This is your last turn. Call ${agent.reportsWith} now.`);
+      return nextReply();
+    });
+    if ('limit' in afforded) return stop(afforded.limit);
 
-    const reply = await nextReply();
+    const { reply } = afforded;
     const { text, calls } = reply.message;
     if (reply.stop === 'refusal') return { status: 'failed', reason: DECLINED };
     if (text.trim() || calls.length > 0) session.emit({ type: 'reply', message: reply.message });

@@ -219,6 +219,7 @@ describe('an unfinished review', () => {
     ]);
     expect([result.code, result.usage.costUsd]).toEqual([1, 3]);
     expect(result.stderr).toContain('raise --max-cost');
+    expect(result.cases[2].results[0].reason).toContain('$2.50 (--max-cost)');
   });
 
   it('keeps the finished cases after Ctrl-C, and leaves no files', async () => {

@@ -41,7 +41,7 @@ export async function evaluate(flags: EvalFlags): Promise<void> {
   const { signal } = controller;
   const run = createRunContext({
     models: modelsFor(environment, log),
-    budget: createBudget(limits),
+    budget: createBudget(limits, undefined, '--max-cost'),
     maxTurns: limits.turns,
     signal,
     log,

@@ -1,4 +1,5 @@
 import { createRunContext, type RunContext } from '../../agent/agent.ts';
+import { createBudget } from '../../agent/budget.ts';
 import { CHARS_PER_TOKEN } from '../../agent/session.ts';
 import { addUsage, NO_USAGE } from '../../agent/usage.ts';
 import type { Price } from '../../config/providers.ts';
@@ -57,7 +58,7 @@ export async function rehearse(
       return { model, message: { role: 'assistant', text: '', calls }, stop: 'done', usage: NO_USAGE };
     },
   };
-  const budget = { spend() {}, total: () => NO_USAGE, exhausted: async () => undefined };
+  const budget = createBudget(reviewer.limits);
   await review(change, reviewer, options, createRunContext({ ...run, models, budget, emit() {} }));
 
   const { verifier, config } = reviewer.project;
