@@ -68,8 +68,7 @@ export async function review(
 
   const { rules, attributes } = await readRules(project);
   const skipped = await skipReasons(change, project.config, attributes);
-  const reviewable = change.files.filter(({ path }) => !skipped.has(path));
-  const covered = new Set(options.full || hasShrunk(reviewable, memory.covered) ? [] : memory.covered);
+  const covered = new Set(options.full || hasShrunk(change.files, memory.covered) ? [] : memory.covered);
   const { pending, leftOut } = scope(change, skipped, covered);
   const instructionFiles = [...new Set(change.files.flatMap(({ path, oldPath }) => [oldPath, path]))].filter((path) =>
     instructsAgents(path, project.config),

@@ -16,12 +16,14 @@ function hunkId({ path, oldPath }: FileDiff, { lines }: Hunk): string {
   );
 }
 
+/** Starts the id of each patch to a file, and of nothing else. */
+function filePrefix({ path }: FileDiff): string {
+  return `${shortHash(path).slice(0, 4)}.`;
+}
+
 function patchId(file: FileDiff): string {
-  return shortHash(
-    file.path,
-    file.oldPath,
-    file.hunks.map((hunk) => hunkId(file, hunk)),
-  );
+  const hunks = file.hunks.map((hunk) => hunkId(file, hunk));
+  return filePrefix(file) + shortHash(file.path, file.oldPath, hunks);
 }
 
 export function changeId(files: FileDiff[]): string {
@@ -32,10 +34,10 @@ export function patchesAmong(covered: string[]): string[] {
   return covered.filter((id) => !id.startsWith(CHANGE_PREFIX));
 }
 
-/** A reviewed patch has gone and none has come. The files that remain may have relied on it. */
+/** A reviewed file has left the change. The files that remain may have relied on it. */
 export function hasShrunk(files: FileDiff[], covered: string[]): boolean {
-  const [now, before] = [new Set(patchIds(files)), new Set(patchesAmong(covered))];
-  return files.every((file) => before.has(patchId(file))) && [...before].some((id) => !now.has(id));
+  const remaining = new Set(files.map(filePrefix));
+  return covered.some((id) => id.includes('.') && !remaining.has(id.slice(0, id.indexOf('.') + 1)));
 }
 
 /** Whole patches come before their hunks, since a memory that is too large loses its last ids. */

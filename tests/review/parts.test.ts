@@ -106,8 +106,8 @@ describe('batches', () => {
 });
 
 describe('memory', () => {
-  it('still knows 4,000 reviewed files when it has no room for their hunks', () => {
-    const files = Array.from({ length: 4000 }, (_, index) => added(`${index}.ts`, 1));
+  it('still knows 3,000 reviewed files when it has no room for their hunks', () => {
+    const files = Array.from({ length: 3000 }, (_, index) => added(`${index}.ts`, 1));
     const data = encodeMemory({ covered: patchIds(files), findings: [] }, (text) => text);
     expect(data.length).toBeLessThanOrEqual(MAX_SUMMARY_DATA);
     const covered = new Set(recall(data, []).covered);

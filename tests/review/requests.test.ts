@@ -191,6 +191,14 @@ describe.each(PLATFORMS)('a review on %s', (platform) => {
       expect(summaryOf(request)).toContain('1 important finding');
     });
 
+    it('from memory, after a push that takes one file out and edits another', async () => {
+      const { request } = open({ files: { 'app.ts': CHANGED, 'helper.ts': 'helper\n', 'other.ts': 'other\n' } });
+      await review(request, reviewers());
+      await request.push({ 'helper.ts': null, 'other.ts': 'edited\n' });
+      await review(request, reviewers());
+      expect(lastPack()).toMatch(/5\+changed 5.*1\+edited/s);
+    });
+
     it('when the model returns nothing, and covers what was missed next time', async () => {
       const { repo, request } = open();
       await review(request, () => '');
