@@ -84,14 +84,17 @@ export function whyKnown({ state }: Posted): string {
   return `it was ${state === 'dismissed' ? state : 'posted'} before`;
 }
 
-/** One detector on one line of code, whatever its words and wherever that line now is. A worse fault may be another. */
+/** Wherever that line now is. */
+export function isOnSameLine(old: Finding, fresh: Finding): boolean {
+  return old.path === fresh.path && old.lineId !== undefined && old.lineId === fresh.lineId;
+}
+
+/** A line can have two faults, so in other words or at a higher severity it is for the verifier to say. */
 function isSame(old: Finding, fresh: Finding): boolean {
   return (
-    old.path === fresh.path &&
-    old.detector === fresh.detector &&
-    isAtLeast(old.severity, fresh.severity) &&
-    old.lineId !== undefined &&
-    old.lineId === fresh.lineId
+    isOnSameLine(old, fresh) &&
+    old.title.toLowerCase() === fresh.title.toLowerCase() &&
+    isAtLeast(old.severity, fresh.severity)
   );
 }
 

@@ -54,11 +54,12 @@ export function encodeMemory({ commit, covered, findings }: Memory, redact: Reda
   return data;
 }
 
-/** The threads say what people have since done with each finding. */
-export function recall(data: string | undefined, threads: ReviewThread[]): Memory {
+/** The threads say what people have since done with each finding. `dismissing` has the keys of those without one. */
+export function recall(data: string | undefined, threads: ReviewThread[], dismissing: string[] = []): Memory {
   const { commit, covered, findings } = decode(data);
   const byKey = new Map(threads.map((thread) => [thread.key, thread]));
   const known = findings.map((finding): Posted => {
+    if (dismissing.includes(finding.key)) return { ...finding, state: 'dismissed' };
     const thread = byKey.get(finding.key);
     const isReopened = finding.closed && thread?.resolved === false;
     if ((finding.state === 'fixed' && !isReopened) || !(finding.inline || thread)) return finding;

@@ -14,6 +14,8 @@ export interface Destination {
   change: Change & { base: string; commit: string };
   maxInline: number;
   mayDismiss: MayDismiss;
+  /** The keys of the findings that whoever asked for this review dismisses. */
+  dismissing: string[];
   redact: Redact;
   signal: AbortSignal;
 }
@@ -32,7 +34,7 @@ export async function reviewAndPost(
   destination: Destination,
   review: (memory: Memory) => Promise<Review>,
 ): Promise<Published> {
-  const { forge, change, maxInline, mayDismiss, redact, signal } = destination;
+  const { forge, change, maxInline, mayDismiss, dismissing, redact, signal } = destination;
   const notes = new Set<string>();
   const attempt = <Value>(what: string, action: Promise<Value>): Promise<Value | undefined> =>
     action.catch((error: unknown) => {
@@ -47,7 +49,7 @@ export async function reviewAndPost(
   started.catch(() => {}); // awaited below, and until then a rejection would end the process
   try {
     const before = await forge.read(mayDismiss);
-    const result = await review(recall(before.summary?.data, before.threads));
+    const result = await review(recall(before.summary?.data, before.threads, dismissing));
     signal.throwIfAborted();
     // People may have dismissed findings while the review ran.
     const { summary, threads } = before.threads.length > 0 ? await forge.read(mayDismiss) : before;
@@ -59,7 +61,7 @@ export async function reviewAndPost(
       const resolving = forge.resolve(thread).then(() => closed.add(thread.key));
       await attempt('Fixed threads were not resolved.', resolving);
     }
-    const earlier = recall(summary?.data, threads).findings.map(
+    const earlier = recall(summary?.data, threads, dismissing).findings.map(
       (old): Posted => (isFixed(old) ? { ...old, state: 'fixed', closed: closed.has(old.key) } : old),
     );
     const findings = [...posted, ...earlier].sort(bySeverity);

@@ -1,6 +1,7 @@
 import { bullets, code, literal, quote, table } from '../base/markdown.ts';
 import { abridge, plural } from '../base/text.ts';
 import type { Summary } from '../forge/review.ts';
+import { howToDismiss } from './dismissal.ts';
 import { type Finding, type Posted, placeOf, type Review } from './types.ts';
 import { failures, filesByOutcome, headline, label, tally } from './wording.ts';
 
@@ -50,6 +51,7 @@ export function summaryOf(
   const remedy = review.detectors.some(({ status }) => status === 'failed')
     ? 'Comment `/code-review` to cover what was missed.'
     : 'The receipt says why.';
+  const threadless = open.find(({ inline }) => inline === false);
   const text = [
     `### Code review: ${headline(review, open).replace(/^Review /, '')}`,
     news.length > 0 && `Since the last review: ${news.join(', ')}.`,
@@ -57,6 +59,7 @@ export function summaryOf(
     review.instructionFiles.length > 0 &&
       `**This change edits instructions for AI agents.** Read them yourself: ${review.instructionFiles.map(code).join(', ')}`,
     shown > 0 && bullets(entries.slice(0, shown)),
+    threadless && howToDismiss(threadless),
     ...failures(review).map(oneLine),
     missed > 0 && `**${plural(missed, 'file')} not covered.** ${remedy}`,
     ...notes.map(literal),

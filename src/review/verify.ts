@@ -1,6 +1,6 @@
 import { clip, tagged } from '../base/text.ts';
 import type { ModelChain } from '../models/types.ts';
-import { type Checked, whyKnown, withoutSuggestion } from './check.ts';
+import { type Checked, isOnSameLine, whyKnown, withoutSuggestion } from './check.ts';
 import earlierGuide from './earlier.md?raw';
 import { JUDGE_FINDINGS, type Panel, type Sitting, type Verdict } from './panel.ts';
 import { type Finding, isAtLeast, type Posted, placeOf } from './types.ts';
@@ -22,10 +22,19 @@ export async function verify(
   earlier: Posted[],
   doubted: Posted[],
 ): Promise<Verification> {
+  const earlierIdsOn = (finding: Finding): string =>
+    earlier.flatMap((old, index) => (isOnSameLine(old, finding) ? findings.length + index + 1 : [])).join();
   const describe = (finding: Finding, id: number, state?: string): string =>
     tagged(
       'finding',
-      { id, at: placeOf(finding), side: finding.side === 'old' ? 'old' : undefined, severity: finding.severity, state },
+      {
+        id,
+        at: placeOf(finding),
+        side: finding.side === 'old' ? 'old' : undefined,
+        severity: finding.severity,
+        same_line_as: (!state && earlierIdsOn(finding)) || undefined,
+        state,
+      },
       [
         finding.title,
         state ? clip(finding.body, EARLIER_BODY_CHARS) : finding.body,

@@ -31,7 +31,7 @@ export async function reviewPrivately(request: OpenRequest, options: ReviewOptio
 
 export async function reviewPublicly(
   request: OpenRequest,
-  options: ReviewOptions,
+  { dismissing = [], ...options }: ReviewOptions & { dismissing?: string[] },
   run: RunContext,
 ): Promise<Published> {
   const { forge, subject, reviewer, redact } = request;
@@ -45,7 +45,7 @@ export async function reviewPublicly(
     return verdict;
   };
   return reviewAndPost(
-    { forge: forge.review(subject.number), change, maxInline, mayDismiss, redact, signal: run.signal },
+    { forge: forge.review(subject.number), change, maxInline, mayDismiss, dismissing, redact, signal: run.signal },
     (memory) => review(change, reviewer, { ...options, memory }, run),
   );
 }

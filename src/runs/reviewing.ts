@@ -1,6 +1,9 @@
 import type { Tool } from '../agent/tool.ts';
 import { code } from '../base/markdown.ts';
+import { plural } from '../base/text.ts';
+import { isDismissal, namedIn, whyNoneNamed } from '../review/dismissal.ts';
 import { recall } from '../review/memory.ts';
+import type { Published } from '../review/publish.ts';
 import { reportText } from '../review/report.ts';
 import { summaryOf } from '../review/summary.ts';
 import { codeReviewTool } from '../review/tool.ts';
@@ -21,6 +24,7 @@ export async function runReview(desk: Desk, commits: RequestCommits, asked: Revi
   const { event } = desk.job;
   const isAutomatic = event.kind === 'request';
   if (isAutomatic && !(await isDue(desk, commits))) return { status: 'successful' };
+  if (isDismissal(asked.steer)) return dismiss(desk, commits, asked.steer);
   const request = await open(desk, commits);
 
   // What an internal note asks, and so what the review says, is not for the request's whole audience.
@@ -34,10 +38,27 @@ export async function runReview(desk: Desk, commits: RequestCommits, asked: Revi
   }
   // A new summary is the answer. An edit notifies nobody, so whoever asked gets one line.
   const needsLine = !isAutomatic && (asked.hadSummary ?? (await noteSummary(desk, commits, asked)));
-  const { review, open: standing, url } = await reviewPublicly(request, asked, desk.run);
-  const news = standing.length > 0 ? `, ${review.findings.length || 'none'} new` : '';
-  const line = `${headline(review, standing)}${news}. See [the summary](<${url}>) of ${code(commits.head.slice(0, 7))}.`;
-  return { status: statusOf(review), text: needsLine ? line : undefined };
+  const published = await reviewPublicly(request, asked, desk.run);
+  return { status: statusOf(published.review), text: needsLine ? verdictLine(published, commits) : undefined };
+}
+
+/** The summary is written afresh by a review, which calls no model unless something was pushed since the last. */
+async function dismiss(desk: Desk, commits: RequestCommits, words: string): Promise<Conclusion> {
+  const { forge, event } = desk.job;
+  if (isInternal(event))
+    return { status: 'failed', text: 'Nothing was dismissed: everyone would see it. Ask in an ordinary comment.' };
+  const { summary, threads } = await forge.review(commits.subject.number).read();
+  const { findings } = recall(summary?.data, threads);
+  const dismissing = namedIn(words, findings).map(({ key }) => key);
+  if (dismissing.length === 0) return { status: 'failed', text: whyNoneNamed(findings) };
+  const published = await reviewPublicly(await open(desk, commits), { dismissing }, desk.run);
+  const text = `Dismissed ${plural(dismissing.length, 'finding')}. ${verdictLine(published, commits)}`;
+  return { status: statusOf(published.review), text };
+}
+
+function verdictLine({ review, open, url }: Published, { head }: RequestCommits): string {
+  const news = open.length > 0 ? `, ${review.findings.length || 'none'} new` : '';
+  return `${headline(review, open)}${news}. See [the summary](<${url}>) of ${code(head.slice(0, 7))}.`;
 }
 
 async function noteSummary({ job }: Desk, { subject }: RequestCommits, asked: ReviewIntent): Promise<boolean> {

@@ -14,19 +14,58 @@ describe.each(PLATFORMS)('a review on %s', (platform) => {
       request.downvote(second!);
       await request.push({ 'app.ts': `new top\n${CHANGED}` });
 
-      // Code knows the first by its line. The second is on another line, so it takes the verifier.
-      const again = [finding(6, { title: 'Reworded' }), finding(32, { title: 'Reworded and moved' })];
-      const judge = ({ state }) => !state && { keep: false, duplicate_of: 3 };
+      // Code knows the first by its line and its title. The others take the verifier.
+      const again = [
+        finding(6, { title: 'Fault at 5' }),
+        finding(31, { title: 'Reworded' }),
+        finding(32, { title: 'Moved' }),
+      ];
+      const judge = ({ state }) => !state && { keep: false, duplicate_of: 4 };
       await review(request, reviewers(again, { judge }));
       expect(promptOf(bot.model.calls.at(-1))).toMatch(
-        /id="1" at="app.ts:32".*id="3" [^>]*state="dismissed">\nFault at 30\nWhy line 30/s,
+        /id="1" at="app.ts:31"[^>]* same_line_as="4">.*id="2" at="app.ts:32" severity="important">.*id="4" [^>]*state="dismissed">\nFault at 30\nWhy line 30/s,
       );
       expect(inlineOf(request)).toHaveLength(2);
       expect(summaryOf(request)).toContain('No findings\n\n2 earlier findings dismissed.');
-      expect(summaryOf(request).match(/it was dismissed before/g)).toHaveLength(2);
+      expect(summaryOf(request).match(/it was dismissed before/g)).toHaveLength(3);
 
-      await review(request, reviewers([finding(6, { severity: 'critical' })]), '/code-review full');
+      await review(
+        request,
+        reviewers([finding(6, { title: 'Fault at 5', severity: 'critical' })]),
+        '/code-review full',
+      );
       expect(inlineOf(request)).toHaveLength(3);
+    });
+
+    it('a fault, and still posts another on the same line', async () => {
+      const { request } = open();
+      await review(request, reviewers([finding(5)]));
+      request.resolve(inlineOf(request)[0]!);
+      await review(request, reviewers([finding(5), finding(5, { title: 'Another fault' })]), '/code-review full');
+      expect(inlineOf(request).map(({ body }) => /: (.*)\*\*/.exec(body)![1])).toEqual(['Fault at 5', 'Another fault']);
+    });
+
+    it('that a finding without a thread was dismissed by its place', async () => {
+      const { request } = open();
+      const findings = [finding(15, { end_line: 16 }), finding(1), finding(5)];
+      await review(request, reviewers(findings));
+      expect(summaryOf(request)).toContain('`/code-review dismiss app.ts:15-16`');
+
+      for (const words of ['', 'app.ts:5', 'app.ts:150', 'p.ts:15']) {
+        expect(await review(request, reviewers(), `/code-review dismiss ${words}`)).toEqual([
+          expect.stringMatching(/^Nothing was dismissed.*dismiss app.ts:15-16/),
+        ]);
+      }
+      await bot.say(request, '/code-review dismiss app.ts:1', { author: 'stranger' });
+      if (platform === 'gitlab') await bot.say(request, '/code-review dismiss app.ts:1', { internal: true });
+      expect(await review(request, reviewers(), '/code-review Dismiss `app.ts:15`, which is intended.')).toEqual([
+        expect.stringMatching(/^Dismissed 1 finding\. 2 important findings, none new/),
+      ]);
+      expect(seats()).toEqual([]);
+
+      await review(request, reviewers(findings), '/code-review full');
+      expect(summaryOf(request)).toMatch(/2 important findings.*1 earlier finding dismissed/s);
+      expect(summaryOf(request)).not.toContain('Fault at 15');
     });
 
     it("a finding that has only a stranger's thumbs-down, or that a stranger resolved", async () => {
