@@ -31,6 +31,12 @@ const extraDetector = z.preprocess(
   ),
 );
 
+const mainAgent = z.object({
+  model: modelName.optional(),
+  fallback_model: modelName.optional(),
+  thinking_level: thinkingLevel.optional(),
+});
+
 export const repositorySchema = z.object({
   allowed_usernames: list
     .default([])
@@ -46,11 +52,11 @@ export const repositorySchema = z.object({
     max_attempts: number(z.int({ error: 'use a whole number from 0 to 10' }).min(0).max(10)).default(3),
   }).describe('Try to fix failed CI on the requests that the bot opened.'),
   models: section({
-    agent: section({
-      model: modelName.optional(),
-      fallback_model: modelName.optional(),
-      thinking_level: thinkingLevel.optional(),
-    }).describe('The main agent.'),
+    agent: z
+      .union([modelName, mainAgent])
+      .transform((entry): z.output<typeof mainAgent> => (typeof entry === 'string' ? { model: entry } : entry))
+      .prefault({})
+      .describe("The main agent's model, alone or with a fallback and a thinking level."),
     subagents: modelEntries.describe('A model, or a model and a thinking level, by subagent.'),
     skills: modelEntries.describe('The same by skill. The detectors inherit the entry for code-review.'),
   }),

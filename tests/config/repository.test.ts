@@ -28,6 +28,11 @@ describe('.daiv.yml', () => {
     expect(locked).toBeUndefined();
   });
 
+  it("takes the main agent's model on one line, as it does a subagent's", () => {
+    const { config, problems } = readRepositoryConfig('models:\n  agent: opus');
+    expect([config.models.agent, problems]).toEqual([{ model: 'opus' }, []]);
+  });
+
   it.each(['', '# nothing\n', '---\n', 'models:\nallowed_usernames:\n'])('takes %j for the defaults', (text) => {
     expect(readRepositoryConfig(text)).toEqual({ config: repositorySchema.parse({}), problems: [] });
   });
