@@ -8,14 +8,16 @@ import { wantsNoPlan } from './labels.ts';
 /** A command is answered at once. An intent takes its turn in the thread's conversation. */
 export type Asked = Intent | { kind: 'command'; name: string };
 
+/** What people say first, and which changes nothing. */
+const COURTESIES = /^[\s,:]*(?:(?:please|yes|ok|okay|lgtm|looks good(?: to me)?|great|thanks)[\s,.!]+){0,4}/i;
 /** A sentence that is a question approves nothing. */
-const APPROVAL = /^[\s,:]*(?:please,?\s+)?proceed(?![\w'’-]|(?:[^.!\n]|[.!]\S)*\?)/i;
-const CONTINUATION = /^[\s,:]*(?:please,?\s+)?(?:continue|try again)\b/i;
+const APPROVAL = /^proceed(?![\w'’-]|(?:[^.!\n]|[.!]\S)*\?)/i;
+const CONTINUATION = /^(?:continue|try again)\b/i;
 
 export function intentOf(invocation: Invocation, skills: Skill[], subject: Subject | undefined): Asked {
   if (invocation.kind === 'request') {
-    const { text, isMidSentence } = invocation;
-    if (APPROVAL.test(text) && !isMidSentence) return { kind: 'request', stage: 'approve' };
+    const text = invocation.text.replace(COURTESIES, '');
+    if (APPROVAL.test(text) && !invocation.isMidSentence) return { kind: 'request', stage: 'approve' };
     return { kind: 'request', continues: CONTINUATION.test(text) || undefined };
   }
   const { name, args } = invocation;

@@ -4,6 +4,8 @@ import { gfmFromMarkdown } from 'mdast-util-gfm';
 import { gfm } from 'micromark-extension-gfm';
 import { type Invocation, readCommand, readPrompt } from './commands.ts';
 
+const STOP = /^(?:please,? )?stop(?:,? please)?[.!]*$/i;
+
 /** Whether a comment is worth storing. The bot's own name is not known until it has been looked up. */
 export function mayInvoke(body: string): boolean {
   return body.includes('@') || readCommand(body) !== undefined;
@@ -24,12 +26,13 @@ export function readInvocation(body: string, names: string[], known: string[]): 
   const mention = new RegExp(`(?<![\\w/@])${name}(?![\\w@]|(?:[./]|-+)\\w)`, 'i').exec(prose);
   if (!mention) return undefined;
   const invocation = readPrompt(prose.slice(mention.index + mention[0].length).replace(/^[,:]/, ''), known);
-  // As in "do not say @daiv proceed yet".
-  if (invocation.kind === 'request')
-    return {
-      ...invocation,
-      isMidSentence: /[\p{L}\p{N}"'“‘]$/u.test(prose.slice(0, mention.index).replace(/[ \t]{0,20}$/, '')),
-    };
+  if (invocation.kind === 'request') {
+    // As in "do not say @daiv proceed yet".
+    const isMidSentence = /[\p{L}\p{N}"'“‘]$/u.test(prose.slice(0, mention.index).replace(/[ \t]{0,20}$/, ''));
+    // As a request it would wait for the very run that it is meant to stop.
+    const isStop = !isMidSentence && STOP.test(invocation.text.trim());
+    return isStop ? { kind: 'command', name: 'stop', args: '' } : { ...invocation, isMidSentence };
+  }
   // The arguments as they were typed, with their code and addresses.
   const typed = new RegExp(`^[^>\\n]*?${name}[,:]?\\s*(?=/${invocation.name})`, 'im').exec(body);
   return { ...invocation, ...(typed && readCommand(body.slice(typed.index + typed[0].length))) };

@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { typedText, visibleText } from '../../src/forge/prose.ts';
+import { intentOf } from '../../src/runs/intent.ts';
 import { mayInvoke, mayInvokeBot, readInvocation } from '../../src/runs/invocation.ts';
 
 const NAMES = ['daiv', 'my.bot'];
@@ -25,6 +26,8 @@ describe('a comment', () => {
     '@daiv…why',
     '@daiv...why',
     '@daiv你好',
+    '@daiv stop the server from crashing',
+    'why did @daiv stop',
   ])('%j is a request', (body) => expect(read(body)).toMatchObject({ kind: 'request' }));
 
   it.each([
@@ -59,11 +62,23 @@ describe('a comment', () => {
     ['/agents', 'agents', ''],
     ['\r\n /Help.\r\n', 'help', ''],
     ['/stop now @daiv', 'stop', 'now @daiv'],
+    ['@daiv stop', 'stop', ''],
+    ['@daiv, please STOP!', 'stop', ''],
     ['Hi @daiv, /clear', 'clear', ''],
     ['@daiv\n\n/agents', 'agents', ''],
     ['@daiv /unknown', 'unknown', ''],
     ['> @daiv /help old\n\n@daiv /help `a` <b>', 'help', '`a` <b>'],
   ])('%j is a command', (body, name, args) => expect(read(body)).toEqual({ kind: 'command', name, args }));
+
+  it.each([
+    ['@daiv yes, proceed', 'approve'],
+    ['@daiv Looks good, thanks! Please proceed with step 1.', 'approve'],
+    ['@daiv ok, proceed?', undefined],
+    ['@daiv ok, but do not proceed', undefined],
+    ['@daiv not ok. Proceed later', undefined],
+  ])('%j has the stage %s', (body, stage) =>
+    expect((intentOf(read(body)!, [], undefined) as { stage?: string }).stage).toBe(stage),
+  );
 
   it('is never lost to the quick checks, and never heard inside a fence or a quote', () => {
     const pieces = fc.array(
