@@ -15,7 +15,9 @@ import { printable } from './terminal.ts';
 /** What every command starts from. */
 export interface Environment {
   variables: Variables;
-  /** Without what the dashboard has saved. */
+  /** Those of the `.env` alone. */
+  ownVariables: Variables;
+  /** Without what the dashboard has saved, unless it comes from `loadLocalEnvironment`. */
   settings: Settings;
   written: Written;
   /** Undefined when there is none. */
@@ -30,6 +32,9 @@ export interface GlobalOptions {
   config?: string;
 }
 
+/** dotenv ends the value at such a `#`, where a shell and Compose go on. */
+const BARE_HASH = /^[ \t]*(?:export +)?(\w+)[ \t]*=(?![ \t]*['"`])[^#\r\n]*(?<![ \t])#/m;
+
 /** Nothing is read from the current directory, which may be a stranger's checkout. */
 export function loadEnvironment({ config }: GlobalOptions): Environment {
   const named = config ?? process.env.DAIV_CONFIG;
@@ -42,10 +47,9 @@ export function loadEnvironment({ config }: GlobalOptions): Environment {
       throw new UserError(`The settings file ${settingsFile} does not exist. Correct --config or DAIV_CONFIG.`);
   }
   const envFile = join(dirname(settingsFile), '.env');
-  const envText = readIfPresent(envFile) ?? '';
-  if (envText.startsWith(UNDECODABLE)) throw new UserError(`${envFile} is not UTF-8 text. Save it as UTF-8.`);
+  const ownVariables = readEnvFile(envFile);
   const set = Object.entries(process.env).filter(([, value]) => value);
-  const variables: Variables = { ...parse(envText), ...Object.fromEntries(set) };
+  const variables: Variables = { ...ownVariables, ...Object.fromEntries(set) };
 
   const text = readIfPresent(settingsFile);
   const written = readWritten(variables, text === undefined ? undefined : { name: settingsFile, text });
@@ -53,6 +57,7 @@ export function loadEnvironment({ config }: GlobalOptions): Environment {
   const dataDir = resolve(expandHome(variables.DAIV_DATA_DIR || '~/.local/share/daiv'));
   return {
     variables,
+    ownVariables,
     settings,
     written,
     settingsFile: text === undefined ? undefined : settingsFile,
@@ -60,6 +65,14 @@ export function loadEnvironment({ config }: GlobalOptions): Environment {
     dataDir,
     redact: redactor(secretsOf(variables, settings)),
   };
+}
+
+function readEnvFile(path: string): Variables {
+  const text = readIfPresent(path) ?? '';
+  if (text.startsWith(UNDECODABLE)) throw new UserError(`${path} is not UTF-8 text. Save it as UTF-8.`);
+  const [, cut] = BARE_HASH.exec(text) ?? [];
+  if (cut) throw new UserError(`${path}: ${cut} holds a #. Put the value in quotes, or a space before a comment.`);
+  return parse(text);
 }
 
 function readIfPresent(path: string): string | undefined {
