@@ -3,8 +3,8 @@ import type { Severity } from '../config/repository.ts';
 import { reportJson, reportText } from '../review/report.ts';
 import { reportSarif } from '../review/sarif.ts';
 import { isAtLeast } from '../review/types.ts';
-import { loadEnvironment } from './environment.ts';
 import { choiceOf, findRoot, type LocalOptions } from './local.ts';
+import { loadLocalEnvironment } from './local-environment.ts';
 import { withLocalRun } from './local-run.ts';
 import { reviewCheckout } from './review-checkout.ts';
 import { printable, printJson, printResult } from './terminal.ts';
@@ -20,7 +20,7 @@ export interface ReviewFlags extends LocalOptions {
 }
 
 export async function review(url: string | undefined, flags: ReviewFlags): Promise<number> {
-  const environment = loadEnvironment(flags);
+  const environment = await loadLocalEnvironment(flags);
   const dir = findRoot(flags.repo);
   const options = { ...flags, choice: choiceOf(flags), steer: flags.focus, full: flags.full || Boolean(flags.focus) };
   const { review, findings, note } = await withLocalRun(environment, dir, async (run) => {

@@ -17,8 +17,9 @@ import { skillText } from '../skills/tool.ts';
 import type { Perform } from '../subagents/delegation.ts';
 import { folderFiles } from '../workspace/folder.ts';
 import { localProject } from './agents.ts';
-import { type Environment, loadEnvironment, logFor } from './environment.ts';
+import { type Environment, logFor } from './environment.ts';
 import { choiceOf, findRoot, type Local, type LocalOptions, withLocal } from './local.ts';
+import { loadLocalEnvironment } from './local-environment.ts';
 import { withLocalRun } from './local-run.ts';
 import { printable, printJson, printResult } from './terminal.ts';
 
@@ -39,7 +40,7 @@ export async function run(prompt: string, options: LocalOptions): Promise<number
 }
 
 async function runPrompt(prompt: string, options: LocalOptions): Promise<number> {
-  const environment = loadEnvironment(options);
+  const environment = await loadLocalEnvironment(options);
   const { settings, redact } = environment;
   const [root, choice] = [findRoot(options.repo), choiceOf(options)];
   const source = readProject(folderFiles(root), settings);
