@@ -1,6 +1,10 @@
 import { request as forward } from 'node:http';
 import { Client, StreamableHTTPClientTransport } from '@modelcontextprotocol/client';
 import { expect, onTestFinished, test } from 'vitest';
+import { promptThread } from '../../src/runs/prompts.ts';
+import { followStatus } from '../../src/server/jobs/status.ts';
+import { createEvents } from '../../src/store/events.ts';
+import { createKeys } from '../../src/store/keys.ts';
 import { RESUME } from '../../src/tools/mcp/contract.ts';
 import { failure } from '../external/support.ts';
 import { clientOf, listen } from '../mcp/support.ts';
@@ -117,6 +121,33 @@ test('a caller that gave no id cancels its task by hanging up', async () => {
   await until(() => bot.model.calls.length === 1);
   hangUp.abort();
   await until(() => bot.model.calls[0]!.signal.aborted);
+});
+
+test('a revoked key hears no more of the job that it is waiting for, which runs on', async () => {
+  const api = await holder(bot, [newRepo().path]);
+  const { call } = await connect(api.key);
+  const { open, opened } = gate();
+  bot.model.script = () => ({ text: 'Not for this key.', after: opened });
+  const waiting = call('run_agent', { prompt: 'Work.' });
+  await until(() => bot.model.calls.length === 1);
+  await createKeys(bot.database).revoke(api.name);
+  expect(await waiting).toMatchObject(refusal('has been revoked'));
+  expect(bot.model.calls[0]!.signal.aborted).toBe(false);
+  open();
+  await bot.idle();
+});
+
+test("a job's progress is read from the database once", async () => {
+  const api = await holder(bot);
+  const { job_id: id, thread_id } = await api.ended(await api.start(newRepo().path, 'Look.'));
+  const events = createEvents(bot.database);
+  const counts: number[] = [];
+  const readNews = followStatus({
+    after: (...args) => events.after(...args).then((read) => (counts.push(read.length) ? read : [])),
+  });
+  const runs = [{ id, thread: promptThread(thread_id) }];
+  expect([await readNews(runs), await readNews(runs)]).toEqual([['started'], []]);
+  expect(counts).toEqual([(await events.ofRun(id)).length, 0]);
 });
 
 test('it shares the rate limit of the Jobs API, which spares a task that is rejoined', async () => {

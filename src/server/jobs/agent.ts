@@ -1,12 +1,13 @@
-import { createHash, randomUUID } from 'node:crypto';
-import { MAIN_SESSION, type RunEvent } from '../../agent/events.ts';
+import { randomUUID } from 'node:crypto';
 import { UserError } from '../../base/errors.ts';
 import type { AgentCallbacks } from '../../external/agent-tools.ts';
 import { repositoryKey } from '../../runs/intake.ts';
 import { findRepository, submit } from '../../runs/prompts.ts';
 import type { PromptEvent } from '../../store/triggers.ts';
 import { type AgentResult, CANCELLED, FORGOTTEN, type Task } from '../../tools/mcp/contract.ts';
+import { derivedId } from '../derived-id.ts';
 import { type ApiJob, type Caller, findJob, hasEnded, turnsOf, viewOf } from './job.ts';
+import { followStatus } from './status.ts';
 import { watchJob } from './watch.ts';
 
 const CANCEL_WAIT_MS = 30_000;
@@ -19,12 +20,8 @@ export function botAsAgent(caller: Caller, written: string | undefined, closing:
   const { key, services } = caller;
   const { runs } = services.store;
 
-  /** Any server can work a job's id out from its task's, and no two keys share one. */
-  const jobId = (taskId: string): string =>
-    createHash('sha256')
-      .update(`${key.id}/${taskId}`)
-      .digest('hex')
-      .replace(/^(.{8})(.{4}).(.{3}).(.{3})(.{12}).*/, '$1-$2-8$3-8$4-$5');
+  /** No two keys share one. */
+  const jobId = (taskId: string): string => derivedId(`${key.id}/${taskId}`);
 
   const find = async (taskId: string): Promise<ApiJob | undefined> =>
     (await findJob(jobId(taskId), caller)) ?? findJob(taskId, caller);
@@ -59,15 +56,13 @@ export function botAsAgent(caller: Caller, written: string | undefined, closing:
       const known = await find(task.taskId);
       const job = known ?? (task.resume ? undefined : await start(task));
       if (!job) return FORGOTTEN;
-      const told = new Map<string, number>();
+      const readNews = followStatus(services.store.events);
+      let isRejoining = known !== undefined;
       const ended = await watchJob(job, caller, task.signal, async (job) => {
-        for (const { id } of turnsOf(job)) {
-          const lines = statusLines(await services.store.events.ofRun(id));
-          // Whoever comes back is told the latest line, not all of them again.
-          const from = told.get(id) ?? (known ? -1 : 0);
-          for (const line of lines.slice(from)) task.onStatus(services.redact(line));
-          told.set(id, lines.length);
-        }
+        const lines = await readNews(turnsOf(job));
+        // Whoever comes back is told the latest line, not all of them again.
+        for (const line of lines.slice(isRejoining ? -1 : 0)) task.onStatus(services.redact(line));
+        isRejoining = false;
         return hasEnded(job);
       });
       return resultOf(ended, caller);
@@ -103,19 +98,4 @@ function resultOf(job: ApiJob, { services }: Caller): AgentResult {
   const { result, error } = viewOf(job, services.redact);
   if (!error) return { status: 'answered', text: result ?? '' };
   return { status: 'failed', reason: result?.includes(error) ? result : [error, result].filter(Boolean).join('\n\n') };
-}
-
-/** Who is doing what. Holds no tool's arguments and nothing that a tool returned. */
-function statusLines(events: RunEvent[]): string[] {
-  const names = new Map<string, string>();
-  function linesOf(event: RunEvent): string[] {
-    if (event.type === 'started') names.set(event.session, event.session === MAIN_SESSION ? '' : `${event.agent}: `);
-    const who = names.get(event.session) ?? '';
-    if (event.type === 'started') return [`${who}started`];
-    if (event.type === 'status') return [who + event.line];
-    if (event.type === 'finished' && who) return [who + event.outcome.status];
-    const tools = event.type === 'reply' ? event.message.calls.map(({ name }) => name) : [];
-    return tools.length > 0 ? [`${who}calling ${[...new Set(tools)].join(', ')}`] : [];
-  }
-  return events.flatMap(linesOf);
 }

@@ -1,15 +1,25 @@
+import type { Response } from 'express';
 import { z } from 'zod';
 import type { Redact } from '../../base/secrets.ts';
 import { promptThread } from '../../runs/prompts.ts';
 import type { Services } from '../../runs/services.ts';
 import type { Key } from '../../store/keys.ts';
 import type { Conclusion, Run } from '../../store/runs.ts';
+import { bearerToken, keyOf } from '../bearer.ts';
 import type { JobView } from './schemas.ts';
 
 /** A key, and the bot that it opens. */
 export interface Caller {
   key: Key;
   services: Services;
+  /** For a request that stays open. */
+  isRevoked(): Promise<boolean>;
+}
+
+export function callerOf(response: Response, services: Services): Caller {
+  const isRevoked = async (): Promise<boolean> =>
+    !(await services.store.keys.verify(bearerToken(response.req) ?? '', 'api'));
+  return { key: keyOf(response), services, isRevoked };
 }
 
 /** A prompt's run, with all that followed from it. */

@@ -1,8 +1,8 @@
 import express, { type RequestHandler, type Response, type Router } from 'express';
 import type { Services } from '../../runs/services.ts';
 import { RESUME, RUN_AGENT } from '../../tools/mcp/contract.ts';
-import { keyOf } from '../bearer.ts';
 import type { Guards } from './guards.ts';
+import { callerOf } from './job.ts';
 
 /** Long enough for a short call to finish when the server closes. */
 const GOODBYE_MS = 500;
@@ -28,7 +28,7 @@ export function mcpEndpoint(services: Services, { key, json, limit }: Guards, cl
     if (closing.aborted)
       return void response.status(503).set('Connection', 'close').json({ error: 'The server is shutting down.' });
     const { repo } = request.query;
-    const handle = handlerFor({ key: keyOf(response), services }, typeof repo === 'string' ? repo : undefined, closing);
+    const handle = handlerFor(callerOf(response, services), typeof repo === 'string' ? repo : undefined, closing);
     open.add(response);
     await handle(request, response, request.body).finally(() => open.delete(response));
   });

@@ -1,22 +1,20 @@
-import express, { type RequestHandler, type Response, type Router } from 'express';
+import express, { type RequestHandler, type Router } from 'express';
 import { z } from 'zod';
 import { UserError } from '../../base/errors.ts';
 import type { Services } from '../../runs/services.ts';
-import { keyOf } from '../bearer.ts';
 import type { Guards } from './guards.ts';
-import { type ApiJob, type Caller, findJob, NO_SUCH_JOB, viewOf } from './job.ts';
+import { type ApiJob, type Caller, callerOf, findJob, NO_SUCH_JOB, viewOf } from './job.ts';
 import { openApiDocument } from './openapi.ts';
 import { submissionSchema } from './schemas.ts';
 import { explain, submitBatch } from './submit.ts';
 import { treeViewOf } from './tree.ts';
 
 export function jobsApi(services: Services, { key, json, limit }: Guards): Router {
-  const callerOf = (response: Response): Caller => ({ key: keyOf(response), services });
-
   function onJob(status: number, answer: (job: ApiJob, caller: Caller) => Promise<object>): RequestHandler {
     return async (request, response) => {
-      const job = await findJob(String(request.params.id), callerOf(response));
-      if (job) response.status(status).json(await answer(job, callerOf(response)));
+      const caller = callerOf(response, services);
+      const job = await findJob(String(request.params.id), caller);
+      if (job) response.status(status).json(await answer(job, caller));
       else response.status(404).json({ error: NO_SUCH_JOB });
     };
   }
@@ -24,11 +22,12 @@ export function jobsApi(services: Services, { key, json, limit }: Guards): Route
   const create: RequestHandler = async (request, response) => {
     const { data: submission, error } = submissionSchema.safeParse(request.body);
     if (error) return void response.status(422).json({ error: describeIssues(error) });
+    const caller = callerOf(response, services);
     try {
-      response.status(202).json(await submitBatch(submission, 'api', callerOf(response)));
+      response.status(202).json(await submitBatch(submission, 'api', caller));
     } catch (error) {
       if (!(error instanceof UserError)) throw error;
-      response.status(400).json({ error: explain(error, callerOf(response)) });
+      response.status(400).json({ error: explain(error, caller) });
     }
   };
   const read = onJob(200, async (job) => viewOf(job, services.redact));
