@@ -169,7 +169,9 @@ for (const [database, platform] of [
         costUsd: expect.closeTo(0.23),
       });
 
-      expect((await client.call('POST', `/runs/${failed.id}/retry`)).status).toBe(200);
+      expect(failed.mayRetry).toBe(true);
+      const { body: retry } = await client.call('POST', `/runs/${failed.id}/retry`);
+      expect((await list()).at(-1)).toMatchObject({ id: failed.id, mayRetry: false, retriedAs: retry.id });
       expect((await client.call('POST', `/runs/${failed.id}/retry`)).status).toBe(409);
       await bot.idle();
       expect(answers(issue).at(-1)).toBe('Mended.');

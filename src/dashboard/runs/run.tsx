@@ -39,6 +39,11 @@ function LiveRun({ id }: { id: string }): VNode {
         </a>
       )}
       {[...runs.values()].some(({ finishedAt, stoppedBy }) => !finishedAt && !stoppedBy) && <StopButton ids={[id]} />}
+      {run.retriedAs && (
+        <a class="button" href={`/dashboard/runs/${run.retriedAs}`}>
+          Open its retry
+        </a>
+      )}
       {run.mayRetry && <RetryButton id={id} onDone={(next) => route(`/dashboard/runs/${next}`)} />}
     </>
   );

@@ -5,6 +5,7 @@ import { promptThread } from '../../runs/prompts.ts';
 import type { ListedRun } from '../../store/run-list.ts';
 import type { Run } from '../../store/runs.ts';
 import type { Trigger } from '../../store/triggers.ts';
+import { derivedId } from '../derived-id.ts';
 import type { Context } from './http.ts';
 import type { RunRow, RunView } from './views.ts';
 
@@ -16,9 +17,10 @@ export const TITLE_CHARS = 160;
 const VIA = { api: 'API', mcp: 'MCP', chat: 'Chat' };
 const CAUSES = { comment: 'Comment', label: 'Label', request: 'Push', pipeline: 'CI', failure: 'CI' };
 
-export function runRow(run: ListedRun, context: Context): RunRow {
+export async function runRow(run: ListedRun, context: Context): Promise<RunRow> {
   const { id, seq, status, stoppedBy, createdAt, startedAt, finishedAt, spending, trigger, thread } = run;
   const chats = promptThread(CHAT_PREFIX);
+  const retry = mayRetry(run) ? await context.store.runs.get(retryOf(run).id) : undefined;
   return {
     ...{ id, seq, status, stoppedBy, createdAt, startedAt, finishedAt, spending },
     // Redacted before it is cut, since half a secret is not recognised.
@@ -29,15 +31,16 @@ export function runRow(run: ListedRun, context: Context): RunRow {
     subject: 'subject' in trigger ? subjectView(trigger.repository, trigger.subject, context) : undefined,
     chat: thread.startsWith(chats) ? thread.slice(chats.length) : undefined,
     requestUrl: run.conclusion?.delivery?.url,
-    mayRetry: mayRetry(run),
+    mayRetry: mayRetry(run) && !retry,
+    retriedAs: retry?.id,
   };
 }
 
-export function runView(run: Run, context: Context): RunView {
+export async function runView(run: Run, context: Context): Promise<RunView> {
   const { trigger, intent, conclusion } = run;
   const role = roleOf(run);
   return {
-    ...runRow(run, context),
+    ...(await runRow(run, context)),
     role,
     prompt: role === 'message' ? typedIn(trigger) : undefined,
     choice: trigger.kind === 'prompt' ? trigger.choice : undefined,
@@ -48,6 +51,12 @@ export function runView(run: Run, context: Context): RunView {
 
 export function mayRetry(run: Run): boolean {
   return (run.status === 'failed' || run.status === 'stopped') && roleOf(run) !== 'task';
+}
+
+/** What names a run's one retry. */
+export function retryOf({ id }: Run): { id: string; eventKey: string } {
+  const eventKey = `retry/${id}`;
+  return { id: derivedId(eventKey), eventKey };
 }
 
 function roleOf({ intent, root, startedAt }: Run): RunView['role'] {

@@ -9,7 +9,7 @@ import { userOf } from './access.ts';
 import { changedFiles } from './changed-files.ts';
 import { detailOf } from './entries.ts';
 import { type Context, find, position, Refusal, read } from './http.ts';
-import { mayRetry, repositoryName, runRow } from './run-views.ts';
+import { mayRetry, repositoryName, retryOf, runRow } from './run-views.ts';
 import { stream } from './stream.ts';
 import type { KnownRepository, RunPage, Spend } from './views.ts';
 
@@ -37,7 +37,7 @@ export function runs(context: Context): Router {
     .Router()
     .get('/runs', async (request, response) => {
       const page = await store.runList.page(read(filter, request.query), PAGE + 1);
-      const rows = page.slice(0, PAGE).map((run) => runRow(run, context));
+      const rows = await Promise.all(page.slice(0, PAGE).map((run) => runRow(run, context)));
       send<RunPage>(response, { runs: rows, hasMore: page.length > PAGE });
     })
     .get('/repositories', async (_request, response) => {
@@ -52,7 +52,7 @@ export function runs(context: Context): Router {
       const days = Array.from({ length: SPEND_DAYS }, (_, index) => dayOf(first + index * DAY_MS));
       send<Spend>(response, { days, rows: await store.spentSince(dayOf(first)) });
     })
-    .get('/runs/:id', async (request, response) => send(response, runRow(await runOf(request), context)))
+    .get('/runs/:id', async (request, response) => send(response, await runRow(await runOf(request), context)))
     .get('/runs/:id/stream', async (request, response) => {
       const { id, thread } = await runOf(request);
       await stream({ thread, runId: id }, context, request, response);
@@ -93,12 +93,12 @@ async function stop({ id, thread }: Run, by: string, { store }: Context): Promis
 
 /** What a person asked for goes through triage again, so that whoever has since lost access triggers nothing. */
 async function retry(run: Run, { store, queue, settings }: Context): Promise<string> {
-  const { id, thread, repository, trigger, root } = run;
+  const { thread, repository, trigger, root } = run;
   if (!mayRetry(run)) throw new Refusal(409, 'Only a run that failed or was stopped can be retried.');
   if (!matchesRepository(trigger.repository.path, settings.repositories))
     throw new Refusal(409, `${trigger.repository.path} is no longer among the operator's repositories.`);
   const intent = root || trigger.kind === 'failure' || run.intent?.kind === 'publish' ? run.intent : undefined;
-  const added = await store.runs.add({ eventKey: `retry/${id}`, thread, repository, trigger, intent, root });
+  const added = await store.runs.add({ ...retryOf(run), thread, repository, trigger, intent, root });
   if (!added) throw new Refusal(409, 'This run has been retried already. Retry the newer run.');
   queue.wake(intent ? 'conversation' : 'triage');
   store.events.changes.tell(thread);

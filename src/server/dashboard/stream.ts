@@ -84,13 +84,14 @@ function follow(scope: Scope, after: number, context: Context): Reader {
     // In this order, a run that is seen to have finished comes with all its events, and a draft never with its reply.
     const all = await store.runList.ofThreadBut(scope.thread, finished);
     const runs = all.filter(isInScope);
+    const current = await Promise.all(runs.map((run) => runView(run, context)));
     const written = await readDraft(runs);
     const events = await store.events.after(scope, seq, PAGE + 1);
     const isPartial = events.splice(PAGE).length > 0;
 
     finished.push(...all.filter(({ finishedAt }) => finishedAt).map(({ id }) => id));
     isBusy = runs.some(({ finishedAt }) => !finishedAt);
-    const views = runs.map((run) => runView(run, context)).filter((view) => sent.get(view.id) !== JSON.stringify(view));
+    const views = current.filter((view) => sent.get(view.id) !== JSON.stringify(view));
     for (const view of views) sent.set(view.id, JSON.stringify(view));
     const last = draft;
     draft = events.some(endsDraft) ? { run: '', text: '' } : written;

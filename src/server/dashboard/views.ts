@@ -34,6 +34,8 @@ export interface RunRow {
   /** The request that holds its changes. */
   requestUrl?: string;
   mayRetry: boolean;
+  /** The run that a retry made. */
+  retriedAs?: string;
   createdAt: number;
   startedAt?: number;
   finishedAt?: number;
