@@ -3,7 +3,7 @@ import { useEffect, useState } from 'preact/hooks';
 import { Route, Router, useLocation } from 'preact-iso/router';
 import { ChatPage } from './chat/chat.tsx';
 import { NewChatPage } from './chat/new-chat.tsx';
-import { call, Failure, SIGNED_OUT, useFetched } from './lib/api.ts';
+import { call, Failure, SIGNED_IN, SIGNED_OUT, useFetched } from './lib/api.ts';
 import { RunPage } from './runs/run.tsx';
 import { RunsPage } from './runs/runs.tsx';
 import { SetUpPage } from './set-up.tsx';
@@ -46,28 +46,51 @@ interface Session {
   failure?: Failure;
 }
 
-export function App(): VNode | null {
+const ENDED = new Failure(401, { error: 'Your sign-in has ended. Sign in again to go on where you were.' });
+
+export function App(): VNode {
   const [session, setSession] = useState<Session>();
+  // Outlasts the session, and so does the page, which waits out of sight with whatever has been typed into it.
+  const [lastUser, setLastUser] = useState<string>();
+
   useEffect(() => {
     const enter = (): Promise<void> => findSession().then(setSession);
     void enter();
     // A link that is pasted into an open tab changes only the fragment.
     addEventListener('hashchange', enter);
-    addEventListener(SIGNED_OUT, () => setSession((last) => (last?.user ? {} : last)));
+    addEventListener(SIGNED_OUT, () => setSession((last) => (last?.user ? { failure: ENDED } : last)));
   }, []);
 
-  if (!session) return null;
-  if (!session.user) return <SignIn failure={session.failure} onSignedIn={setSession} />;
+  const user = session?.user;
+  useEffect(() => {
+    if (!user) return;
+    setLastUser(user);
+    dispatchEvent(new Event(SIGNED_IN));
+  }, [user]);
+
+  function forget(): void {
+    setSession({});
+    setLastUser(undefined);
+  }
+
+  const owner = user ?? lastUser;
   const routes = Object.entries(PAGES).map(([path, page]) => (
     <Route key={path} path={`/dashboard/${path}`} component={page} />
   ));
   return (
-    <Shell user={session.user} onSignedOut={() => setSession({})}>
-      <Router>
-        {routes}
-        <Route default component={Lost} />
-      </Router>
-    </Shell>
+    <>
+      {session && !user && <SignIn failure={session.failure} onSignedIn={setSession} />}
+      {owner && (
+        <div hidden={!user}>
+          <Shell user={owner} onSignedOut={forget}>
+            <Router>
+              {routes}
+              <Route default component={Lost} />
+            </Router>
+          </Shell>
+        </div>
+      )}
+    </>
   );
 }
 

@@ -23,6 +23,7 @@ export function Shortcuts(): VNode {
       const { key, target, ctrlKey, metaKey, altKey } = event;
       if (ctrlKey || metaKey || altKey || (target instanceof Element && target.matches('input, textarea, select')))
         return;
+      if (dialog.current?.closest('[hidden]')) return; // behind the sign-in page
       const place = last === 'g' && PLACES[key];
       const composer = key === '/' && document.querySelector<HTMLElement>('.composer textarea');
       last = key;

@@ -1,5 +1,5 @@
 import type { VNode } from 'preact';
-import { useState } from 'preact/hooks';
+import { useLayoutEffect, useState } from 'preact/hooks';
 import { call, type Failure, useAction } from './lib/api.ts';
 import logo from './logo.svg';
 import { Form, TextField } from './ui/form.tsx';
@@ -14,7 +14,14 @@ export function SignIn({
 }): VNode {
   const [key, setKey] = useState('');
   const action = useAction();
+  const [behind] = useState(document.title);
   useTitle('Sign in');
+  useLayoutEffect(
+    () => () => {
+      document.title = behind;
+    },
+    [behind],
+  );
   return (
     <main class="sign-in">
       <div class="card padded">

@@ -155,6 +155,24 @@ describe.skipIf(lacks('chromium'))('the pages', () => {
     await see(page, '/plan');
   });
 
+  test('a form waits behind the sign-in page, and can then be saved', async () => {
+    await open('Agent');
+    await field('Instructions').fill('Typed before the sign-in ended.');
+    await keysCommand(bot, ['revoke', 'ana']);
+    await press(page, 'Save');
+    await see(page, 'Your sign-in has ended');
+    expect(await field('Instructions').isVisible()).toBe(false);
+
+    await field('Dashboard key').fill((await keysCommand(bot, ['create', 'ana', '--dashboard'])).stdout);
+    await press(page, 'Sign in');
+    await press(page, 'Save');
+    await see(page, 'Saved.');
+    expect([await field('Instructions').inputValue(), await page.title()]).toEqual([
+      'Typed before the sign-in ended.',
+      'Agent · daiv',
+    ]);
+  });
+
   test("the machine form's file and command bring a device online, and its server passes the test", async () => {
     await open('Tools');
     await open('Add an agent on a machine');

@@ -5,6 +5,7 @@ export const API = '/dashboard/api';
 
 /** Sent on `window` when the server no longer knows the session. */
 export const SIGNED_OUT = 'signed-out';
+export const SIGNED_IN = 'signed-in';
 
 const RETRY_MS = 2000;
 
@@ -61,6 +62,11 @@ export function useFetched<Data>(path: string | undefined, everyMs?: number): Fe
     const timer = pauseMs && setInterval(() => document.hidden || reload(), pauseMs);
     return () => clearInterval(timer);
   }, [reload, pauseMs]);
+  const wasRefused = current.failure?.status === 401;
+  useEffect(() => {
+    if (wasRefused) addEventListener(SIGNED_IN, reload);
+    return () => removeEventListener(SIGNED_IN, reload);
+  }, [reload, wasRefused]);
   return { ...current, reload, replace: (data) => setState({ path, data }) };
 }
 

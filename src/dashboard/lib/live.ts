@@ -1,6 +1,6 @@
 import { useEffect, useState } from 'preact/hooks';
 import type { RunView, Update } from '../types.ts';
-import { API, call, SIGNED_OUT } from './api.ts';
+import { API, call, SIGNED_IN, SIGNED_OUT } from './api.ts';
 import { fold, type Trace } from './trace.ts';
 
 const RECONNECT_MS = 1000;
@@ -45,15 +45,19 @@ export function useLive(path: string): Live {
         retry = window.setTimeout(connect, RECONNECT_MS);
         show({ ...live, isCutOff: true });
         const session = await call<{ user?: string }>('GET', '/session').catch(() => undefined);
-        if (session && !session.user) dispatchEvent(new Event(SIGNED_OUT));
+        if (!session || session.user) return;
+        disconnect();
+        dispatchEvent(new Event(SIGNED_OUT));
       };
     }
 
     connect();
     document.addEventListener('visibilitychange', connect);
+    addEventListener(SIGNED_IN, connect);
     return () => {
       disconnect();
       document.removeEventListener('visibilitychange', connect);
+      removeEventListener(SIGNED_IN, connect);
     };
   }, [path]);
   return shown;

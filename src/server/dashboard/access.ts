@@ -21,7 +21,7 @@ export function sessionOf(request: Request): string {
 export function requireSession({ store }: Context): RequestHandler {
   return async (request, response, next) => {
     response.locals.user = await store.signIns.whose(sessionOf(request));
-    next(response.locals.user ? undefined : new Refusal(401, 'Sign in first.'));
+    next(response.locals.user ? undefined : new Refusal(401, 'Your sign-in had ended. Sign in, then try again.'));
   };
 }
 
