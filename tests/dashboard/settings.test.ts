@@ -1,6 +1,7 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { withSaved } from '../../src/config/saved.ts';
 import { readWritten } from '../../src/config/settings.ts';
+import { withoutSecrets } from '../../src/server/dashboard/addresses.ts';
 import { type Bot, startBot } from '../support/bot.ts';
 import { type Client, clientOf, firstLink } from './client.ts';
 
@@ -43,6 +44,20 @@ test("what has become invalid is dropped alone, and nothing saved adds to the fi
   ]);
 });
 
+test.each([
+  ['/fc-3f9a1c7be2d04a6f8b5c9e1d7a2b4c6e/v2/mcp', '/…/v2/mcp'],
+  ['/api/mcp/s/ZjQxYjdkMmEtOWMzZS00ZTFm==/mcp', '/api/mcp/s/…==/mcp'],
+  ['/server/00000000-0000-4000-8000-000000000000?user=ana', '/server/…?user=ana'],
+  ['/mcp?code=Xy7_kQ2-mN9pLs4TbW8z&team=web', '/mcp?code=…&team=web'],
+  ['/mcp?apiKey=abc&team=web', '/mcp?apiKey=…&team=web'],
+  ...['/api/2025-06-18/streamable-http-v2', '/mcp/?repo=acme/customer-billing-service', '/listOpenPullRequests'].map(
+    (path) => [path, path],
+  ),
+])('an address that ends in %s is shown as %s', (path, shown) => {
+  const origin = 'https://a1b2c3d4e5f6g7h8.docs.test';
+  expect(withoutSecrets(origin + path)).toBe(origin + shown);
+});
+
 let bot: Bot;
 let client: Client;
 beforeAll(async () => {
@@ -63,6 +78,8 @@ test.each([
   ['mcp_servers.x.command', { 'mcp_servers.x.command': 'sh' }],
   ['mcp_servers.x.headers', { 'mcp_servers.x': { url, headers: { Authorization: 'ANTHROPIC_API_KEY' } } }],
   ['mcp_servers.x.url', { 'mcp_servers.x': { url: `${url}?apiKey=abc` } }],
+  ['mcp_servers.x.url', { 'mcp_servers.x': { url: `${url}/3f9a1c7be2d04a6f8b5c` } }],
+  ['mcp_servers.x.url', { 'mcp_servers.x': { url: `${url}/…` } }],
   ['mcp_servers.x.url', { 'mcp_servers.x': { url: 'docs.test' } }],
   ['mcp_servers.cli', { 'mcp_servers.cli': { url } }],
   ['providers.anthropic.base_url', { 'providers.anthropic.base_url': url }],

@@ -10,6 +10,7 @@ import { REVIEW_SKILL } from '../../subagents/choice.ts';
 import { catalogOf, chooseMainModel } from '../../subagents/main-model.ts';
 import type { Subagent } from '../../subagents/types.ts';
 import type { FileSource } from '../../workspace/types.ts';
+import { withoutSecrets } from './addresses.ts';
 import type { ModelRow, SettingsView, ToolServer } from './views.ts';
 
 const NO_REPOSITORY: FileSource = { list: async () => [], read: async () => [] };
@@ -71,10 +72,8 @@ function records({ agents, mcp_servers: servers, resource_access: shared }: Sett
 }
 
 function serverView({ headers: _headers, args: _args, env: _env, cwd: _cwd, ...server }: McpServer): ToolServer {
-  return { ...server, url: server.url?.replace(SECRET_PARAMETER, '$1…') };
+  return { ...server, url: server.url && withoutSecrets(server.url) };
 }
-
-export const SECRET_PARAMETER = /([?&][^=&]*(?:key|token|secret|password|auth)[^=&]*=).*/i;
 
 function entryRow(
   group: 'subagents' | 'skills',

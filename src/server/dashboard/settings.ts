@@ -10,8 +10,9 @@ import { NOTHING_SAVED, type Saved } from '../../store/saved-settings.ts';
 import { BUILT_IN } from '../../subagents/built-in.ts';
 import { catalogOf, chooseMainModel } from '../../subagents/main-model.ts';
 import { userOf } from './access.ts';
+import { holdsSecret } from './addresses.ts';
 import { type Context, invalid, Refusal, read, redacted } from './http.ts';
-import { SECRET_PARAMETER, settingsView } from './settings-view.ts';
+import { settingsView } from './settings-view.ts';
 
 /** `version` is the one that the form was filled from. Null unsets a field. */
 const edit = z.object({ version: z.int32().nonnegative(), changes: z.record(z.string(), z.unknown()) });
@@ -86,8 +87,8 @@ function faultsOf(changes: Fields, before: Fields, after: Fields, { site: { writ
     if (lock) return [{ field, reason: `this is set by ${lock.by}` }];
     if (value === null) return [];
     if (redacted(value, redact) !== JSON.stringify(value)) return [{ field, reason: NO_SECRETS }];
-    if (isMapping(value) && SECRET_PARAMETER.test(String(value.url)))
-      return [{ field: `${field}.url`, reason: NO_SECRETS }];
+    if (isMapping(value) && holdsSecret(String(value.url)))
+      return [{ field: `${field}.url`, reason: `part of this looks like a key, and ${NO_SECRETS}` }];
     if (BUILT_IN.some(({ name }) => field === `agents.${name}` || field === `mcp_servers.${name}`))
       return [{ field, reason: 'a built-in subagent has this name. Choose another' }];
     return unusableModels(field, value, settings);
