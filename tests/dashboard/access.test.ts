@@ -77,5 +77,5 @@ test('with nothing configured, a chat is refused for want of a platform', async 
   const client = clientOf({ forge: { webhookUrl: link }, log: () => server.output.stderr });
   await client.signIn(link);
   const { body } = await client.call('POST', '/chats', { repository: 'acme/shop', prompt: 'Hello' });
-  expect(body.fields.repository).toMatch(/^neither GitHub nor GitLab is set up/);
+  expect(body.fields.repository).toMatch(/^Neither GitHub nor GitLab is set up/);
 });

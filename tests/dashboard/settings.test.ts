@@ -113,7 +113,7 @@ test('a stale save of the same field is refused, and a server cannot go while it
   await client.save({ 'agents.reader': { ...agent, title: 'First' } }, version);
   expect(await client.save({ 'agents.reader': { ...agent, title: 'Second' } }, version)).toMatchObject({
     status: 409,
-    body: { fields: { 'agents.reader': 'first-start changed this while you were editing' } },
+    body: { fields: { 'agents.reader': 'first-start changed this while you were editing.' } },
   });
   expect((await client.get('/settings')).values['agents.reader'].title).toBe('First');
   expect((await client.save({ 'mcp_servers.docs': null })).body.fields).toHaveProperty([

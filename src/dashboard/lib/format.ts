@@ -43,9 +43,3 @@ export function ago(time: number): string {
 export function counted(count: number, noun: string): string {
   return `${count.toLocaleString('en-US')} ${noun}${count === 1 ? '' : 's'}`;
 }
-
-/** The server words a reason to follow a field's name. */
-export function sentence(reason: string): string {
-  const start = /^[a-z]+ /.test(reason) ? reason.charAt(0).toUpperCase() + reason.slice(1) : reason;
-  return /[.?!]$/.test(start) ? start : `${start}.`;
-}

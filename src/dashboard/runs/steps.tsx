@@ -1,7 +1,7 @@
 import { createContext, type VNode } from 'preact';
 import { useContext, useMemo, useState } from 'preact/hooks';
 import { useFetched } from '../lib/api.ts';
-import { cost, counted, elapsed, sentence } from '../lib/format.ts';
+import { cost, counted, elapsed } from '../lib/format.ts';
 import { useClock } from '../lib/live.ts';
 import type { Call, Session, Step } from '../lib/trace.ts';
 import type { Outcome, RunView } from '../types.ts';
@@ -142,7 +142,7 @@ function Result({ outcome }: { outcome: Outcome }): VNode {
   return (
     <>
       {outcome.status === 'cancelled' && <p class="muted">Cancelled before it had one.</p>}
-      {'reason' in outcome && <p class="notice bad">{sentence(outcome.reason)}</p>}
+      {'reason' in outcome && <p class="notice bad">{outcome.reason}</p>}
       {'text' in outcome && <Markdown text={outcome.text} />}
     </>
   );

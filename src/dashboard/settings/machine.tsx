@@ -48,8 +48,8 @@ function Machine({ settings }: { settings: Settings }): VNode {
 
   async function add(): Promise<void> {
     const made = await call<Recipe>('POST', '/recipe', typed);
-    if (`mcp_servers.${name}` in settings.values) throw mistake('name', 'a server has this name. Choose another');
-    if (!typed.repositories.trim()) throw mistake('repositories', 'name the repositories that may use it');
+    if (`mcp_servers.${name}` in settings.values) throw mistake('name', 'A server has this name. Choose another.');
+    if (!typed.repositories.trim()) throw mistake('repositories', 'Name the repositories that may use it.');
     if (!known && key?.name !== device) {
       const making = call<NewKey>('POST', '/keys', { name: device, kind: 'device' });
       setKey(

@@ -48,7 +48,7 @@ export function RecordForm<Value>({
   if (id && !saved) return <p class="notice bad">There is nothing called {id} here.</p>;
 
   async function save(): Promise<void> {
-    if (!id && field in settings.values) throw mistake(field, 'this is taken. Choose another');
+    if (!id && field in settings.values) throw mistake(field, 'This is taken. Choose another.');
     await settings.save({ [field]: value });
     if (!id) route(`/dashboard/${list}`);
   }

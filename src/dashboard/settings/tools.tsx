@@ -1,7 +1,7 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import { call, useAction, useFetched } from '../lib/api.ts';
-import { counted, sentence } from '../lib/format.ts';
+import { counted } from '../lib/format.ts';
 import type { Connection, Device, ToolServer } from '../types.ts';
 import { Locked } from '../ui/form.tsx';
 import { Icon } from '../ui/icon.tsx';
@@ -79,7 +79,7 @@ function ServerRow({ name, server, lock }: { name: string; server: ToolServer; l
 }
 
 function describe(connection: Connection, { repositories }: ToolServer): string {
-  if (connection.outcome === 'failed') return `No connection: ${sentence(connection.reason)}`;
+  if (connection.outcome === 'failed') return `No connection: ${connection.reason}`;
   if (connection.outcome === 'tools')
     return `Connected. ${counted(connection.tools.length, 'tool')}: ${connection.tools.join(', ')}`;
   const unlisted = repositories ? '' : '\nNo repository can use it until you list some.';

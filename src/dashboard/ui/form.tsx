@@ -1,7 +1,6 @@
 import { type ComponentChildren, createContext, type VNode } from 'preact';
 import { useContext, useEffect, useId, useRef, useState } from 'preact/hooks';
 import type { Action, Failure } from '../lib/api.ts';
-import { sentence } from '../lib/format.ts';
 import { Icon } from './icon.tsx';
 import type { Parent } from './parts.tsx';
 
@@ -42,7 +41,7 @@ export function Form({ action, onSubmit, footer, children, class: name = 'form' 
       <div class="form-foot">
         {rest.length > 0 && (
           <p class="notice bad" role="alert">
-            {rest.map(sentence).join('\n')}
+            {rest.join('\n')}
           </p>
         )}
         {footer}
@@ -65,7 +64,7 @@ export function useFault(field: string | undefined, hint?: ComponentChildren): F
     marks: { 'aria-invalid': reason ? true : undefined, 'aria-describedby': id },
     note: reason ? (
       <p id={id} class="fault" role="alert" data-fault={field}>
-        {sentence(reason)}
+        {reason}
       </p>
     ) : (
       <p id={id} class="hint">

@@ -4,6 +4,7 @@ import { abridge, wellFormed } from '../../base/text.ts';
 import { isMapping } from '../../base/yaml.ts';
 import type { StoredEvent } from '../../store/events.ts';
 import { toolName } from '../../subagents/delegation.ts';
+import { standalone } from './http.ts';
 import type { Entry, EntryBody } from './views.ts';
 
 /** A detector's briefing holds the whole change. */
@@ -58,8 +59,11 @@ function bodyOf(event: RunEvent, redact: Redact): EntryBody | undefined {
       return { type: 'status', line: event.line };
     case 'usage':
       return { type: 'usage', model: event.model, usage: event.usage };
-    case 'finished':
-      return { type: 'finished', outcome: event.outcome, durationMs: event.durationMs };
+    case 'finished': {
+      const { outcome, durationMs } = event;
+      const worded = 'reason' in outcome ? { ...outcome, reason: standalone(outcome.reason) } : outcome;
+      return { type: 'finished', outcome: worded, durationMs };
+    }
     default:
       return undefined;
   }

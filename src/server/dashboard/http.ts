@@ -3,6 +3,7 @@ import type { ErrorRequestHandler, Request, Response } from 'express';
 import { z } from 'zod';
 import { UserError } from '../../base/errors.ts';
 import type { Redact } from '../../base/secrets.ts';
+import { sentence } from '../../base/text.ts';
 import type { Services } from '../../runs/services.ts';
 import type { Site } from '../site.ts';
 import type { Refused } from './views.ts';
@@ -24,6 +25,11 @@ export class Refusal extends UserError {
     this.status = status;
     this.fields = fields;
   }
+}
+
+/** A reason is worded to follow a field's name, and a page shows it alone. */
+export function standalone(reason: string): string {
+  return sentence(reason.replace(/^[a-z](?=[a-z]* )/, (letter) => letter.toUpperCase()));
 }
 
 export function invalid(fields: Record<string, string>): Refusal {
@@ -84,6 +90,7 @@ export function refusals({ send }: Context): ErrorRequestHandler {
     const refusal = error.status === 413 ? new Refusal(413, 'That is over the limit of 1 MB. Shorten it.') : error;
     if (!(refusal instanceof UserError)) return next(error);
     const { status, fields } = refusal instanceof Refusal ? refusal : { status: 422, fields: undefined };
-    send<Refused>(response.status(status), { error: refusal.message, fields });
+    const faults = Object.entries(fields ?? {}).map(([field, reason]) => [field, standalone(reason)]);
+    send<Refused>(response.status(status), { error: refusal.message, fields: Object.fromEntries(faults) });
   };
 }

@@ -5,7 +5,7 @@ import { stringify } from 'yaml';
 import { z } from 'zod';
 import { text } from '../../config/fields.ts';
 import { parseTemplate } from '../../external/template.ts';
-import { type Context, publicUrl, Refusal, read } from './http.ts';
+import { type Context, publicUrl, Refusal, read, standalone } from './http.ts';
 import type { Connection, Recipe } from './views.ts';
 
 const slug = text.regex(/^[a-z0-9][a-z0-9_-]{0,56}$/, 'use lower-case letters, digits and hyphens');
@@ -52,7 +52,7 @@ async function connect(name: string, { mcp, currentSettings, closing }: Context)
   const opened = await mcp.open({ servers: new Map([[name, server]]), repository: undefined, signal: closing });
   await opened.close();
   const [[absent], [agent]] = [opened.absent, opened.agents];
-  if (absent) return { outcome: 'failed', reason: absent.reason };
+  if (absent) return { outcome: 'failed', reason: standalone(absent.reason) };
   if (agent) return { outcome: 'agent', title: agent.title, description: agent.description };
   return { outcome: 'tools', tools: opened.tools.map((tool) => tool.name) };
 }
