@@ -45,6 +45,7 @@ export function listKeys(options: GlobalOptions & { json?: boolean }): Promise<v
 export function revokeKey(name: string, options: GlobalOptions): Promise<void> {
   return withStore(options, async ({ keys }) => {
     if (!(await keys.revoke(name))) throw new UserError(`There is no key called ${name}. "daiv keys list" shows them.`);
+    process.stderr.write(`Revoked ${name}.\n`);
   });
 }
 

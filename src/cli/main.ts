@@ -30,7 +30,7 @@ function command(name: string, description: string, parent = program): Command {
 function localCommand(name: string, description: string): Command {
   return command(name, description)
     .option('--repo <dir>', 'the repository (default: the one you are in)')
-    .option('--model <spec>', "the main agent's model, as provider:name")
+    .option('--model <spec>', "the main agent's model: provider:name, or sonnet, opus or haiku")
     .option('--thinking <level>', THINKING_LEVELS.join(', '), oneOf(thinkingLevel))
     .option('--max', 'use the max model and thinking level')
     .option('--json', 'print JSON');
@@ -45,12 +45,12 @@ command('serve', 'receive webhooks and run the bot')
     exitCode = await (await import('./serve.ts')).serve(options, { server: true, worker: options.worker });
   });
 
-command('worker', 'run what a server has stored').action(async (options) => {
+command('worker', 'do the runs that "daiv serve --no-worker" accepts').action(async (options) => {
   exitCode = await (await import('./serve.ts')).serve(options, { server: false, worker: true });
 });
 
 localCommand('agents', "list a repository's subagents and their models")
-  .option('--check', 'exit 1 if a subagent file is skipped')
+  .option('--check', 'exit 1 if a subagent or a skill does not load')
   .action(async (options) => {
     exitCode = await (await import('./agents.ts')).agents(options);
   });
@@ -137,7 +137,7 @@ command('list', 'list the keys', keys)
   .option('--json', 'print JSON')
   .action(async (options) => (await import('./keys.ts')).listKeys(options));
 
-command('revoke', 'end a key', keys)
+command('revoke', 'end a key, and sign out whoever uses it', keys)
   .argument('<name>')
   .action(async (name: string, options) => (await import('./keys.ts')).revokeKey(name, options));
 

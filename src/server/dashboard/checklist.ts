@@ -43,7 +43,13 @@ async function platform(name: Platform, { forges, site }: Context): Promise<Chec
   if (!forge) {
     const halfDone = site.server.incomplete.find((line) => line.startsWith(title));
     const state = halfDone || Object.keys(forges).length === 0 ? 'missing' : 'optional';
-    return { title, state, detail: halfDone ?? `To use it, set ${variables}. One platform is enough.` };
+    return {
+      title,
+      state,
+      detail:
+        halfDone ??
+        `To use it, follow docs/${name}.md, whose set-up command fills in ${variables}. One platform is enough.`,
+    };
   }
   try {
     const self = await within(PATIENCE_MS, forge.self());
