@@ -5,21 +5,19 @@ import { within } from '../base/waiting.ts';
 import { outlastingOutages } from '../store/postgres.ts';
 import { type ClaimedRun, LeaseLost } from '../store/runs.ts';
 import type { Lane } from '../store/schema.ts';
+import { createClaims, LEASE_MS } from './claims.ts';
 import { ShuttingDown, Stopped } from './job.ts';
 import { advance } from './pipeline.ts';
 import type { Services } from './services.ts';
 
 /** How often leases are renewed, `/stop` is noticed, and the database is polled for runs whose wake-up was lost. */
 const TICK_MS = 500;
-const LEASE_MS = 20_000;
 /** How long runs get to wind down, and then the database to take them back. Docker kills after ten seconds. */
 const WIND_DOWN_MS = 5000;
 const HAND_OVER_MS = 1500;
 /** Lets a write that a run still had under way arrive, before the next worker looks for it. */
 const SETTLE_MS = 3000;
 const TRIAGE_SLOTS = 16;
-/** A repository whose git is slow must leave some for the others. */
-const TRIAGE_SLOTS_PER_REPOSITORY = 12;
 /** Watching an external agent's task costs no more than a connection. */
 const TASK_SLOTS = 256;
 
@@ -38,45 +36,36 @@ interface Hold {
 export function startWorker(services: Services): Worker {
   const { store, queue, log } = services;
   const active = new Map<ClaimedRun, Hold>();
-  const slots: Record<Lane, PQueue> = {
+  const claim = createClaims(store.runs);
+  const newSlots = (): Record<Lane, PQueue> => ({
     triage: new PQueue({ concurrency: TRIAGE_SLOTS }),
     conversation: new PQueue({ concurrency: services.settings.limits.concurrent_runs }),
     task: new PQueue({ concurrency: TASK_SLOTS }),
-  };
+  });
+  const slots = newSlots();
+  /** As many again, for what must not wait for a slot: a dead worker's runs, and the answers of stopped ones. */
+  const reserve = newSlots();
   let closing = false;
   let lastComplaint: string | undefined;
-  let lastServed: string[] = [];
 
   function complain(error: unknown): void {
+    if (error instanceof LeaseLost) return;
     const complaint = `The worker cannot use the database: ${messageOf(error)}`;
     if (complaint !== lastComplaint) log.error(complaint);
     lastComplaint = complaint;
   }
 
   /** Looks for a run as soon as the lane has a free slot. One waiting look is enough: each find starts the next. */
-  async function look(lane: Lane): Promise<void> {
-    if (!closing && slots[lane].size === 0) await slots[lane].add(() => takeRun(lane)).catch(complain);
+  async function look(lane: Lane, from = slots): Promise<void> {
+    if (!closing && from[lane].size === 0) await from[lane].add(() => takeRun(lane, from)).catch(complain);
   }
 
-  /** A free slot goes first to a repository that has none, however long a busy one's runs have waited. */
-  async function claim(lane: Lane): Promise<ClaimedRun | undefined> {
-    const busy = [...active.keys()].filter((run) => run.lane === lane).map(({ repository }) => repository);
-    if (lane !== 'conversation') {
-      const isFull = (one: string): boolean =>
-        busy.filter((other) => other === one).length >= TRIAGE_SLOTS_PER_REPOSITORY;
-      return store.runs.claim(lane, LEASE_MS, lane === 'triage' ? busy.filter(isFull) : []);
-    }
-    const served = [...busy, ...lastServed];
-    const run =
-      (served.length > 0 && (await store.runs.claim(lane, LEASE_MS, served))) ||
-      (await store.runs.claim(lane, LEASE_MS));
-    lastServed = run ? [run.repository] : [];
-    return run;
-  }
-
-  async function takeRun(lane: Lane): Promise<void> {
+  async function takeRun(lane: Lane, from: typeof slots): Promise<void> {
     const renewedAt = Date.now();
-    const run = closing ? undefined : await claim(lane);
+    const busy = [...active.keys()].filter((run) => run.lane === lane).map(({ repository }) => repository);
+    // A worker that has gone over its limit starts nothing new until it is back under it.
+    const isFull = from === reserve || slots[lane].pending + reserve[lane].pending > slots[lane].concurrency;
+    const run = closing ? undefined : await claim(lane, { busy, isFull });
     lastComplaint = undefined;
     if (!run) return;
     if (closing) return store.runs.handOver(run);
@@ -84,7 +73,7 @@ export function startWorker(services: Services): Worker {
     const { signal } = hold.controller;
     if (run.stoppedBy && lane !== 'triage') hold.controller.abort(new Stopped());
     active.set(run, hold);
-    void look(lane);
+    void look(lane, from);
     await fenced(
       () => assertHeld(run, hold),
       () => outlastingOutages(signal, () => advance(run, services, signal)),
@@ -117,14 +106,14 @@ export function startWorker(services: Services): Worker {
   /** For a run that does not heed its signal, such as one that is waiting out a rate limit. It can write no more. */
   async function abandon([run, hold]: [ClaimedRun, Hold]): Promise<void> {
     hold.isAbandoned = true;
-    await store.runs.handOver(run, SETTLE_MS).catch((error: unknown) => error instanceof LeaseLost || complain(error));
+    await store.runs.handOver(run, SETTLE_MS).catch(complain);
   }
 
   const lanes = Object.keys(slots) as Lane[];
   for (const lane of lanes) queue.consume(lane, slots[lane].concurrency, () => look(lane));
   let renewal: Promise<void> | undefined;
   const timer = setInterval(() => {
-    for (const lane of lanes) void look(lane);
+    for (const lane of lanes) void look(lane, slots[lane].pending < slots[lane].concurrency ? slots : reserve);
     renewal ??= renewLeases([...active.keys()])
       .catch(complain)
       .finally(() => {
@@ -136,7 +125,7 @@ export function startWorker(services: Services): Worker {
     async close() {
       closing = true;
       for (const { controller } of active.values()) controller.abort(new ShuttingDown());
-      await within(WIND_DOWN_MS, Promise.all(lanes.map((lane) => slots[lane].onIdle())));
+      await within(WIND_DOWN_MS, Promise.all(lanes.flatMap((lane) => [slots[lane].onIdle(), reserve[lane].onIdle()])));
       clearInterval(timer);
       await within(HAND_OVER_MS, Promise.all([renewal, ...[...active].map(abandon)]));
     },

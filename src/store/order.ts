@@ -1,12 +1,31 @@
-import type { Expression } from 'kysely';
-import type { Database, Lane } from './schema.ts';
+import { type Expression, expressionBuilder } from 'kysely';
+import type { Database, Lane, Tables } from './schema.ts';
+import type { Intent } from './triggers.ts';
 
-/** Selects a run whose worker has died, or else the oldest of the lane that may go now, locked against other workers. */
+export interface Choice {
+  /** A run whose lease ended by this time is taken over. Without it, none is. */
+  lapsedBefore?: number;
+  /** Only a run that is taken over or called off. Those come first in any case, whatever `except` says. */
+  onlyUrgent?: boolean;
+  /** Repositories whose runs are passed over. */
+  except?: string[];
+}
+
+const CLEAR = JSON.stringify({ kind: 'clear' } satisfies Intent);
+
+/** Stopped, so that all it has left to do is to say so, which needs no turn. `/clear` goes ahead all the same. */
+export const IS_CALLED_OFF = expressionBuilder<Tables, 'runs'>()('stopped_by', 'is not', null).and(
+  'intent',
+  '!=',
+  CLEAR,
+);
+
+/** Selects an urgent run, or else the oldest of the lane that may go now, locked against other workers. */
 export function nextRun(
   { sql, dialect }: Database,
   lane: Lane,
   now: number,
-  exceptRepositories: string[],
+  { lapsedBefore = -1, onlyUrgent, except = [] }: Choice,
 ): Expression<number> {
   const oldest = sql
     .selectFrom('runs as run')
@@ -17,9 +36,16 @@ export function nextRun(
     .orderBy('run.seq')
     .limit(1)
     .$if(dialect === 'postgres', (query) => query.forUpdate().skipLocked());
-  const orphaned = oldest.where('run.lease', 'is not', null);
+  const urgent = oldest.where((run) =>
+    run.or([
+      run('lease', 'is not', null).and('available_at', '<=', lapsedBefore),
+      run('lease', 'is', null).and(IS_CALLED_OFF),
+    ]),
+  );
+  if (onlyUrgent) return urgent.$asScalar();
   const waiting = oldest
-    .$if(exceptRepositories.length > 0, (query) => query.where('run.repository', 'not in', exceptRepositories))
+    .where('run.lease', 'is', null)
+    .$if(except.length > 0, (query) => query.where('run.repository', 'not in', except))
     .$if(lane === 'conversation', (query) =>
       query.where(({ or, not, exists, selectFrom, eb }) => {
         // A lower number can arrive later, as a task's result does, so a run that has started also holds back those before it.
@@ -34,5 +60,5 @@ export function nextRun(
         return or([eb('run.started_at', 'is not', null), not(exists(ahead))]);
       }),
     );
-  return sql.fn.coalesce(orphaned.$asScalar(), waiting.$asScalar());
+  return sql.fn.coalesce(urgent.$asScalar(), waiting.$asScalar());
 }

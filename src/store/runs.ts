@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import type { Expression, ExpressionBuilder, Selectable, SqlBool, Updateable } from 'kysely';
 import type { Answer } from '../forge/types.ts';
-import { nextRun } from './order.ts';
+import { type Choice, IS_CALLED_OFF, nextRun } from './order.ts';
 import type { Database, Lane, RunStatus, Tables } from './schema.ts';
 import type { Delivery, Intent, Trigger, Work } from './triggers.ts';
 
@@ -36,7 +36,7 @@ export interface Run extends Omit<NewRun, 'eventKey'> {
   crashes: number;
   retries: number;
   createdAt: number;
-  /** When its turn in the conversation first came. */
+  /** When its turn in the conversation first came. One that is stopped before then has none. */
   startedAt?: number;
   finishedAt?: number;
 }
@@ -53,11 +53,8 @@ export class LeaseLost extends Error {
 export interface Runs {
   /** The new run's id, or undefined when the event already has a run. */
   add(run: NewRun): Promise<string | undefined>;
-  /**
-   * The oldest run of the lane that may go now. A conversation's runs go one at a time, in order. A run whose worker
-   * has died had its turn already, so it comes first, whatever `exceptRepositories` says.
-   */
-  claim(lane: Lane, leaseMs: number, exceptRepositories?: string[]): Promise<ClaimedRun | undefined>;
+  /** The oldest run of the lane that may go now. A conversation's runs go one at a time, in order. */
+  claim(lane: Lane, leaseMs: number, choice?: Choice): Promise<ClaimedRun | undefined>;
   /** Extends leases, and returns those that are still held. */
   renew(runs: ClaimedRun[], leaseMs: number): Promise<{ lease: string | null; stopped: boolean }[]>;
   /** Sends the run to wait for its turn in the conversation. */
@@ -111,7 +108,12 @@ export function createRuns(database: Database): Runs {
     which: (run: ExpressionBuilder<Tables, 'runs'>) => Expression<SqlBool>,
   ): Promise<Run[]> {
     const unanswered = sql.updateTable('runs').where('finished_at', 'is', null).where('answer', 'is', null);
-    return (await unanswered.where(which).set({ stopped_by: by }).returning(RUN_COLUMNS).execute()).map(toRun);
+    const stopped = unanswered.where(which).set((run) => ({
+      stopped_by: by,
+      // It need not sit out a pause before a retry.
+      available_at: run.case().when('lease', 'is', null).then(Date.now()).else(run.ref('available_at')).end(),
+    }));
+    return (await stopped.returning(RUN_COLUMNS).execute()).map(toRun);
   }
 
   const waiting = (delayMs: number): Updateable<Tables['runs']> => ({
@@ -137,7 +139,7 @@ export function createRuns(database: Database): Runs {
       return result.numInsertedOrUpdatedRows === 1n ? id : undefined;
     },
 
-    async claim(lane, leaseMs, exceptRepositories = []) {
+    async claim(lane, leaseMs, choice = {}) {
       const now = Date.now();
       const lease = randomUUID();
       const row = await sql
@@ -152,9 +154,17 @@ export function createRuns(database: Database): Runs {
             .then(run.ref('crashes'))
             .else(run('crashes', '+', 1))
             .end(),
-          started_at: lane === 'conversation' ? run.fn.coalesce('started_at', run.val(now)) : undefined,
+          started_at:
+            lane === 'conversation'
+              ? run
+                  .case()
+                  .when(IS_CALLED_OFF)
+                  .then(run.ref('started_at'))
+                  .else(run.fn.coalesce('started_at', run.val(now)))
+                  .end()
+              : undefined,
         }))
-        .where('seq', '=', nextRun(database, lane, now, exceptRepositories))
+        .where('seq', '=', nextRun(database, lane, now, choice))
         .returning(RUN_COLUMNS)
         .executeTakeFirst();
       return row && { ...toRun(row), lease };
@@ -195,6 +205,7 @@ export function createRuns(database: Database): Runs {
         .where('id', '=', taskId)
         .where('lane', '=', 'conversation')
         .where('started_at', 'is', null)
+        .where('lease', 'is', null)
         .returning('intent')
         .executeTakeFirst();
       return parsed(row?.intent);
