@@ -17,7 +17,9 @@ export async function updateDraft(
 ): Promise<void> {
   const sql = database.withTables<DraftTables>();
   const end = events.findLastIndex(endsDraft);
-  if (end >= 0 || position === 0) await sql.deleteFrom('drafts').where('run_id', '=', runId).execute();
+  // A batch that is stored a second time replaces itself.
+  const from = end >= 0 ? 0 : position;
+  await sql.deleteFrom('drafts').where('run_id', '=', runId).where('position', '>=', from).execute();
   const delta = events
     .slice(end + 1)
     .map((event) => (event.type === 'text' ? event.delta : ''))

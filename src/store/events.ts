@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { sql as raw, type Selectable } from 'kysely';
+import { type Insertable, sql as raw, type Selectable } from 'kysely';
 import { applyEvent, MAIN_SESSION, type RunEvent } from '../agent/events.ts';
 import { abridge } from '../base/text.ts';
 import type { Message } from '../models/types.ts';
@@ -37,6 +37,13 @@ export interface Events {
   changes: Changes;
 }
 
+interface Batch {
+  events: Timed[];
+  position: number;
+  /** A try has failed, and a commit can take effect although its answer is lost. */
+  mayBeStored?: boolean;
+}
+
 /** Keeps one statement within both databases' limits on parameters. */
 const BATCH = 500;
 const RETRY_DELAYS_MS = [100, 1000, 5000];
@@ -46,7 +53,7 @@ const TEXT_DELAY_MS = 80;
 export function createEvents({ sql, dialect }: Database): Events {
   const changes = createChanges();
 
-  function store(run: ClaimedRun, owner: string, events: Timed[], position: number): Promise<void> {
+  function store(run: ClaimedRun, owner: string, { events, position, mayBeStored }: Batch): Promise<void> {
     return sql.transaction().execute(async (transaction) => {
       const held = await transaction
         .updateTable('runs')
@@ -55,13 +62,14 @@ export function createEvents({ sql, dialect }: Database): Events {
         .where('lease', '=', run.lease)
         .executeTakeFirst();
       if (held.numUpdatedRows === 0n) throw new LeaseLost();
-      if (isChat(run)) await updateDraft(transaction, { runId: run.id, position }, events);
       const rows = events
         .filter(({ type }) => type !== 'text')
         .map(({ session, type, at, ...body }) => ({
           ...{ run_id: owner, thread: run.thread, session, type, at },
           body: JSON.stringify(body),
         }));
+      if (mayBeStored && (await areStored(transaction, rows))) return;
+      if (isChat(run)) await updateDraft(transaction, { runId: run.id, position }, events);
       if (rows.length === 0) return;
       // PostgreSQL numbers a row before it commits. A thread's writers take turns, so that no reader passes one by.
       if (dialect === 'postgres') await raw`select pg_advisory_xact_lock(hashtext(${run.thread}))`.execute(transaction);
@@ -82,18 +90,21 @@ export function createEvents({ sql, dialect }: Database): Events {
     journal(run, owner = run.id) {
       const pending: Timed[] = [];
       let batches = 0;
+      let batch: Batch | undefined;
       let gathering: NodeJS.Timeout | undefined;
       let draining: Promise<void> | undefined;
 
       /** A batch leaves `pending` only once it is stored. */
       async function drain(): Promise<void> {
         for (let failures = 0; pending.length > 0; ) {
-          const batch = pending.slice(0, BATCH);
+          batch ??= { events: pending.slice(0, BATCH), position: batches++ };
           try {
-            await store(run, owner, batch, batches++);
-            pending.splice(0, batch.length);
+            await store(run, owner, batch);
+            pending.splice(0, batch.events.length);
+            batch = undefined;
             changes.tell(run.thread);
           } catch (error) {
+            if (batch) batch.mayBeStored = true;
             const delay = RETRY_DELAYS_MS[failures++];
             if (error instanceof LeaseLost || delay === undefined) throw error;
             await sleep(delay);
@@ -166,6 +177,12 @@ export function createEvents({ sql, dialect }: Database): Events {
     draft: (runId) => readDraft(sql, runId),
     changes,
   };
+}
+
+async function areStored(sql: Database['sql'], rows: Insertable<Tables['events']>[]): Promise<boolean> {
+  const last = rows.at(-1);
+  const same = sql.selectFrom('events').select('seq');
+  return last !== undefined && (await same.where((event) => event.and(last)).executeTakeFirst()) !== undefined;
 }
 
 function isChat({ trigger }: ClaimedRun): boolean {
