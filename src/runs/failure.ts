@@ -6,11 +6,14 @@ import { addressed, type Job } from './job.ts';
 /** Logs a failure and gives the words for it. Rethrows what is no failure of the run's: a cancellation, a lost lease. */
 export function explain(error: unknown, { run, signal, log }: Job): string {
   if (signal.aborted || error instanceof LeaseLost) throw error;
-  const isExplained = error instanceof UserError;
-  log.error({ err: isExplained ? undefined : error }, messageOf(error));
-  return isExplained
+  log.error({ err: error instanceof UserError ? undefined : error }, messageOf(error));
+  return causeOf(error, run.id);
+}
+
+export function causeOf(error: unknown, runId: string): string {
+  return error instanceof UserError
     ? error.message
-    : `An internal error occurred. The operator's log has the details, under run ${run.id}.`;
+    : `An internal error occurred. The operator's log has the details, under run ${runId}.`;
 }
 
 export function failureText(cause: string, job: Job): string {

@@ -1,18 +1,24 @@
 import { messageOf, UserError } from '../base/errors.ts';
-import { ForgeError } from '../forge/http.ts';
+import { literalWithCode } from '../base/markdown.ts';
+import { ForgeError, hasStatus } from '../forge/http.ts';
 import { type ClaimedRun, type Conclusion, LeaseLost } from '../store/runs.ts';
 import type { Intent } from '../store/triggers.ts';
 import { FetchFailed } from '../workspace/fetch.ts';
 import { converse } from './conversation.ts';
 import { runTask } from './external.ts';
-import { explain, failureText } from './failure.ts';
+import { causeOf, explain, failureText } from './failure.ts';
 import { type Job, openJob, ShuttingDown, Stopped } from './job.ts';
 import { mayShowProgress } from './progress.ts';
 import type { Services } from './services.ts';
 import { triage } from './triage.ts';
 
-/** Pauses before a run is taken up again. Together they ride out an outage of an hour. */
-const RETRY_DELAYS_MS = [500, 2000, 10_000, 60_000, 300_000, 900_000, 2_400_000];
+/** Pauses before a run is taken up again. The later ones are all `LONG_DELAY_MS`, since its thread waits too. */
+const RETRY_DELAYS_MS = [500, 2000, 10_000, 60_000];
+const LONG_DELAY_MS = 300_000;
+/** An hour's worth. */
+const MAX_RETRIES = 16;
+/** Three days' worth, for a platform that is down, limits the bot or refuses its credentials. */
+const MAX_OUTAGE_RETRIES = 868;
 /** Someone is waiting, so trouble with the work itself is reported after this many of them. */
 const WORK_RETRIES = 3;
 
@@ -28,13 +34,32 @@ export async function advance(run: ClaimedRun, services: Services, signal: Abort
   const { trigger, intent } = run;
   const subject = 'subject' in trigger ? ` ${trigger.subject.kind} ${trigger.subject.number}` : '';
   const log = services.log.child({ run: run.id, delivery: run.delivery, on: trigger.repository.path + subject });
+  let { conclusion } = run;
+  let job: Job | undefined;
+
+  /** An answer that was paid for can still be read in the dashboard. */
+  async function giveUp(cause: string): Promise<void> {
+    const notice = `**The bot gave up, and posted no answer.** ${cause}`;
+    const text = [notice, conclusion?.text].filter(Boolean).join('\n\n');
+    await runs.conclude(run, { ...conclusion, status: 'failed', text });
+    // It may be the answer's text that is refused, as by a firewall that takes code for an attack.
+    if (job?.place && conclusion) {
+      const pointer = `${notice}\n\nThe operator can read the answer in the dashboard, under run ${run.id}.`;
+      await job.forge
+        .reply(job.place, { key: run.id, text: pointer, mayExist: true })
+        .catch((error: unknown) => log.error(`The thread was not told either: ${messageOf(error)}`));
+    }
+    await runs.finish(run, 'failed');
+  }
+
   if (run.crashes >= HOPELESS_CRASHES && intent?.kind !== 'task') {
-    log.error(`Giving up without an answer: ${run.crashes} workers died on this run.`);
-    return runs.finish(run, 'failed');
+    const cause = `${run.crashes} workers died on this run.`;
+    log.error(`${cause} Giving up.`);
+    return giveUp(cause);
   }
   try {
-    const job = await openJob(run, { ...services, settings: await services.currentSettings() }, signal, log);
-    const conclusion = run.conclusion ?? (await (intent ? work(job, intent) : sort(job)));
+    job = await openJob(run, { ...services, settings: await services.currentSettings() }, signal, log);
+    conclusion ??= await (intent ? work(job, intent) : sort(job));
     if (!conclusion) return;
     await runs.conclude(run, conclusion);
     await post(job, conclusion);
@@ -44,11 +69,20 @@ export async function advance(run: ClaimedRun, services: Services, signal: Abort
     if (error instanceof LeaseLost || signal.reason instanceof LeaseLost)
       return log.warn('Another worker has taken over');
     if (signal.reason instanceof ShuttingDown) return runs.handOver(run);
-    const delay = RETRY_DELAYS_MS[run.retries];
+    const delay = retryDelay(run, error);
     const next = delay === undefined ? 'Giving up.' : `Trying again in ${delay / 1000} s.`;
     log.error({ err: error instanceof UserError ? undefined : error }, `${messageOf(error)} ${next}`);
-    await (delay === undefined ? runs.finish(run, 'failed') : runs.retryLater(run, delay));
+    await (delay === undefined ? giveUp(literalWithCode(causeOf(error, run.id))) : runs.retryLater(run, delay));
   }
+}
+
+function retryDelay({ retries }: ClaimedRun, error: unknown): number | undefined {
+  // A plain 500 can be the platform's answer to this one text, for good.
+  const isOutage =
+    hasStatus(error, 401, 429) || (error instanceof ForgeError && mayPass(error) && error.status !== 500);
+  return retries < (isOutage ? MAX_OUTAGE_RETRIES : MAX_RETRIES)
+    ? (RETRY_DELAYS_MS[retries] ?? LONG_DELAY_MS)
+    : undefined;
 }
 
 async function sort(job: Job): Promise<Conclusion | undefined> {
