@@ -8,15 +8,20 @@ const MINUTE_MS = 60_000;
 const DAY_MS = 24 * 60 * MINUTE_MS;
 
 /** A worker's: deletes what is past its retention, at start and then every hour. */
-export function keepTidy({ settings, store, mirrors, log }: Services, signal: AbortSignal): Promise<void> {
+export async function keepTidy({ settings, store, mirrors, log }: Services, signal: AbortSignal): Promise<void> {
   const { runs_days: runs, mirrors_days: mirrorsDays, work_trees_days: trees } = settings.retention;
   const ago = (days: number): number => Date.now() - days * DAY_MS;
-  return repeat('Old runs and files were not removed', 60 * MINUTE_MS, log, signal, async () => {
-    await mirrors.removeUnused({ trees: ago(trees), mirrors: ago(mirrorsDays) });
-    const count = await store.forget(ago(runs));
-    if (count > 0)
-      log.info(`Deleted ${plural(count, 'conversation')} idle for over ${plural(runs, 'day')} (retention.runs_days)`);
-  });
+  // Apart, so that a folder that cannot be removed does not keep every conversation for ever.
+  await Promise.all([
+    repeat('Old files were not removed', 60 * MINUTE_MS, log, signal, () =>
+      mirrors.removeUnused({ trees: ago(trees), mirrors: ago(mirrorsDays) }),
+    ),
+    repeat('Old runs were not removed', 60 * MINUTE_MS, log, signal, async () => {
+      const count = await store.forget(ago(runs));
+      if (count > 0)
+        log.info(`Deleted ${plural(count, 'conversation')} idle for over ${plural(runs, 'day')} (retention.runs_days)`);
+    }),
+  ]);
 }
 
 /** A server's: asks a GitHub App's failed webhooks to be sent again, at start and then every five minutes. */

@@ -1,3 +1,5 @@
+import { symlinkSync } from 'node:fs';
+import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { createKeys } from '../../src/store/keys.ts';
 import { answers, type Bot, promptOf, startBot } from '../support/bot.ts';
@@ -63,6 +65,8 @@ for (const name of ['SQLite', 'PostgreSQL']) {
       const counters = async () => (await metrics()).match(/^daiv_runs_total.*/gm);
       const before = await counters();
       await bot.stop();
+      // Files that cannot be tidied hold up nothing else.
+      symlinkSync('loop.git', join(bot.dataDir, 'mirrors/loop.git'));
       await bot.start();
       await until(() => bot.log().includes('Deleted 2 conversations'));
       expect(await counters()).toEqual(before);
