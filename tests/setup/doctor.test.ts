@@ -5,6 +5,8 @@ import { join, resolve } from 'node:path';
 import { sql } from 'kysely';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { openDatabase } from '../../src/store/database.ts';
+import { createSavedSettings } from '../../src/store/saved-settings.ts';
+import { onBothDatabases } from '../store/backing.ts';
 import { daiv, type Env } from '../support/cli.ts';
 import { memoryLog } from '../support/log.ts';
 import { startModel } from '../support/model/index.ts';
@@ -59,6 +61,32 @@ mcp_servers: { everything: { command: ${process.execPath}, args: [${everything}]
   ]);
   expect([...github.requests, ...gitlab.requests].filter(({ method }) => method !== 'GET')).toEqual([]);
   expect([readdirSync(home), model.rejections]).toEqual([[], []]);
+});
+
+onBothDatabases((empty) => {
+  test('what the dashboard has saved is checked too', async () => {
+    const [backing, model] = await Promise.all([empty(), startModel(() => 'OK')]);
+    onTestFinished(model.close);
+    const env = { ...backing.env, ...model.env('anthropic') };
+    expect((await doctor('models mcp', env)).filter((line) => !line.startsWith('ok'))).toEqual([]);
+
+    const database = await openDatabase({ ...backing, log: memoryLog().log });
+    onTestFinished(() => database.sql.destroy());
+    const saves = [
+      { 'agent.model': 'anthropic:claude-replaced' },
+      { 'agent.model': 'anthropic:claude-saved', 'mcp_servers.laptop': { device: 'laptop', server: 'files' } },
+    ];
+    for (const [index, fields] of saves.entries())
+      await createSavedSettings(database).add({ version: index + 1, fields, by: 'someone' });
+    const found = await doctor('models mcp', env);
+    expect(found).toEqual(expect.arrayContaining(like(/^ok: .*claude-saved answered/, /laptop is not checked/)));
+    expect(found.join()).not.toContain('claude-replaced');
+  });
+});
+
+test('a database that cannot be read leaves the other settings checked', async () => {
+  const DAIV_DATA_DIR = tempDir({ 'daiv.db': 'no database'.repeat(100) });
+  expect(await doctor('mcp', { DAIV_DATA_DIR })).toEqual(like(/^warning: What the dashboard has saved/, /^ok/));
 });
 
 test('with nothing configured it says what to do, as text', async () => {

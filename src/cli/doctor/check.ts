@@ -10,6 +10,8 @@ export type CheckName = (typeof CHECK_NAMES)[number];
 export interface Installation extends Environment {
   server: ServerSettings;
   log: Log;
+  /** How long a check has. */
+  seconds: number;
   /** Aborts when a check's time is up. */
   signal: AbortSignal;
 }

@@ -9,6 +9,7 @@ import { printJson, printResult } from '../terminal.ts';
 import { CHECK_NAMES, type Check, type CheckName, type Installation } from './check.ts';
 import { checkGit, checkNode, checkSandbox } from './machine.ts';
 import { checkModels } from './models.ts';
+import { withDashboard } from './saved.ts';
 import { checkGitHub, checkGitLab, checkMcp } from './services.ts';
 import { checkQueue, checkStore } from './storage.ts';
 
@@ -25,8 +26,8 @@ const CHECKS: Record<CheckName, [Check, suspects: string]> = {
   queue: [checkQueue, 'REDIS_URL and the network'],
   github: [checkGitHub, 'CODEBASE_GITHUB_URL, HTTPS_PROXY and the rate limit'],
   gitlab: [checkGitLab, 'CODEBASE_GITLAB_URL, HTTPS_PROXY and the rate limit'],
-  models: [checkModels, "the providers' addresses and HTTPS_PROXY"],
-  mcp: [checkMcp, 'the entries under mcp_servers'],
+  models: [withDashboard(checkModels), "the providers' addresses and HTTPS_PROXY"],
+  mcp: [withDashboard(checkMcp), 'the entries under mcp_servers'],
 };
 
 type Result = Diagnosis & { check: CheckName | 'settings' };
@@ -63,6 +64,7 @@ async function* examine(names: CheckName[], options: Options): AsyncGenerator<Re
       ...environment,
       server,
       log: logFor(environment, 'warn'),
+      seconds,
       signal: AbortSignal.timeout(seconds * 1000),
     };
   } catch (error) {
@@ -72,13 +74,14 @@ async function* examine(names: CheckName[], options: Options): AsyncGenerator<Re
   const { settingsFile = 'No settings file', envFile, redact } = installation;
   yield { check: 'settings', ...ok(`${settingsFile}; variables from the environment and ${envFile}`) };
 
-  const running = names.map((check) => ({ check, diagnoses: run(check, installation, seconds) }));
+  const running = names.map((check) => ({ check, diagnoses: run(check, installation) }));
   for (const { check, diagnoses } of running) {
     for (const { status, message } of await diagnoses) yield { check, status, message: redact(message) };
   }
 }
 
-async function run(name: CheckName, installation: Installation, seconds: number): Promise<Diagnosis[]> {
+async function run(name: CheckName, installation: Installation): Promise<Diagnosis[]> {
+  const { seconds } = installation;
   const [check, suspects] = CHECKS[name];
   const late = [failed(`It did not finish in ${seconds} s. Check ${suspects}, or allow more with --timeout.`)];
   try {

@@ -1,9 +1,10 @@
 import { accessSync, constants, existsSync, statfsSync, statSync } from 'node:fs';
-import { basename, dirname, join } from 'node:path';
+import { basename, dirname } from 'node:path';
 import { type Diagnosis, failed, ok, warning } from '../../base/diagnosis.ts';
 import { messageOf, UserError } from '../../base/errors.ts';
 import { plural } from '../../base/text.ts';
 import type { Check } from './check.ts';
+import { type Reader, readDatabase, sqlitePath } from './database.ts';
 
 const GIGABYTE = 2 ** 30;
 /** What BullMQ needs. */
@@ -12,11 +13,17 @@ const MIN_REDIS = 5;
 const MIGRATIONS = Object.keys(import.meta.glob('../../store/migrations/*.ts')).map((file) => basename(file, '.ts'));
 const APPLIED = 'kysely_migration';
 
-/** The store's own way in would create the database and migrate it. */
-export const checkStore: Check = async ({ dataDir, server: { databaseUrl } }) => [
-  checkFolder(dataDir),
-  await (databaseUrl ? checkPostgres(databaseUrl) : checkSqlite(join(dataDir, 'daiv.db'))),
-];
+export const checkStore: Check = async (installation) => {
+  const { dataDir, server } = installation;
+  const folder = checkFolder(dataDir);
+  if (!server.databaseUrl && existsSync(sqlitePath(dataDir))) assertWritable(sqlitePath(dataDir));
+  const check = server.databaseUrl ? checkPostgres : (reader: Reader) => checkSchema('SQLite', reader);
+  const database = await readDatabase(installation, check).catch((error: unknown) => {
+    if (!(error instanceof UserError)) throw error;
+    return failed(error.message);
+  });
+  return [folder, database ?? ok('SQLite: the database will be created at the first start.')];
+};
 
 function assertWritable(path: string): void {
   try {
@@ -37,48 +44,20 @@ function checkFolder(dataDir: string): Diagnosis {
   return bavail * bsize < GIGABYTE ? verdict(`${free} Make room, or set DAIV_DATA_DIR to a larger disk.`) : ok(free);
 }
 
-async function checkSqlite(path: string): Promise<Diagnosis> {
-  if (!existsSync(path)) return ok('SQLite: the database will be created at the first start.');
-  assertWritable(path);
-  const { default: Sqlite } = await import('libsql');
-  const database = new Sqlite(path, { timeout: 2000 });
-  try {
-    database.exec('PRAGMA query_only = ON');
-    const names = (sql: string): string[] => database.prepare(sql).pluck().all() as string[];
-    const isMigrated = names('SELECT name FROM sqlite_master').includes(APPLIED);
-    return checkSchema('SQLite', isMigrated ? names(`SELECT name FROM ${APPLIED}`) : []);
-  } catch (error) {
-    return failed(`Cannot read ${path} (${messageOf(error)}). If it is damaged, restore it: see docs/deployment.md.`);
-  } finally {
-    database.close();
-  }
+async function checkPostgres(reader: Reader): Promise<Diagnosis> {
+  const [state] = await reader.rows<{ is_replica: boolean; may_create: boolean }>(
+    `SELECT current_setting('transaction_read_only') = 'on' AS is_replica,
+      has_schema_privilege(current_schema(), 'CREATE') AS may_create`,
+  );
+  if (state?.is_replica) return failed('PostgreSQL is read-only. Point DATABASE_URL at the primary server.');
+  if (!state?.may_create)
+    return failed("DATABASE_URL's user may not create tables. Make it the owner of the database.");
+  return checkSchema('PostgreSQL', reader);
 }
 
-async function checkPostgres(connectionString: string): Promise<Diagnosis> {
-  const { default: pg } = await import('pg');
-  const client = new pg.Client({ connectionString }).on('error', () => {});
-  try {
-    await client.connect();
-    const { rows } = await client.query(
-      `SELECT current_setting('transaction_read_only') = 'on' AS is_replica, to_regclass($1) IS NOT NULL AS is_migrated,
-        has_schema_privilege(current_schema(), 'CREATE') AS may_create`,
-      [APPLIED],
-    );
-    const [{ is_replica, is_migrated, may_create }] = rows;
-    if (is_replica) return failed('PostgreSQL is read-only. Point DATABASE_URL at the primary server.');
-    if (!may_create) return failed("DATABASE_URL's user may not create tables. Make it the owner of the database.");
-    const applied = is_migrated ? (await client.query(`SELECT name FROM ${APPLIED}`)).rows : [];
-    return checkSchema(
-      'PostgreSQL',
-      applied.map(({ name }) => name),
-    );
-  } finally {
-    await client.end();
-  }
-}
-
-function checkSchema(product: string, applied: string[]): Diagnosis {
-  if (applied.some((name) => !MIGRATIONS.includes(name)))
+async function checkSchema(product: string, { has, rows }: Reader): Promise<Diagnosis> {
+  const applied = (await has(APPLIED)) ? await rows<{ name: string }>(`SELECT name FROM ${APPLIED}`) : [];
+  if (applied.some(({ name }) => !MIGRATIONS.includes(name)))
     return failed(`${product}: the database was written by a newer version of daiv. Upgrade this one.`);
   const pending = MIGRATIONS.length - applied.length;
   return ok(
