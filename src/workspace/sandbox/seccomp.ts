@@ -25,24 +25,38 @@ const ABSENT: Record<string, Call> = {
 };
 
 const CLONE_NEWUSER = 0x10000000;
-const AF_VSOCK = 40;
+/**
+ * Unix, IPv4, IPv6 and netlink, by which programs list the network's interfaces. A virtual machine's line to its host
+ * passes by the network namespace, and the other families make the kernel load code that builds have no use for.
+ */
+const SOCKET_FAMILIES = [1, 2, 10, 16];
 const X32_CALLS = 0x40000000;
 
 const [LOAD, IF_EQUAL, IF_AT_LEAST, IF_ANY_BIT, RETURN] = [0x20, 0x15, 0x35, 0x45, 0x06];
 const [NUMBER, ARCHITECTURE, FIRST_ARGUMENT] = [0, 4, 16];
-const [ALLOW, EPERM, ENOSYS] = [0x7fff0000, 0x50001, 0x50026];
-
-/** Refused when their first argument passes the test. */
-const RESTRICTED: Record<string, [call: Call, test: number, value: number]> = {
-  // A user namespace of its own would give a command capabilities, and mounts.
-  clone: [[56, 220], IF_ANY_BIT, CLONE_NEWUSER],
-  unshare: [[272, 97], IF_ANY_BIT, CLONE_NEWUSER],
-  // A virtual machine's line to its host passes by the network namespace.
-  socket: [[41, 198], IF_EQUAL, AF_VSOCK],
-};
+const [ALLOW, EPERM, ENOSYS, EAFNOSUPPORT] = [0x7fff0000, 0x50001, 0x50026, 0x50061];
 
 /** An operation, its operand, and how many instructions to skip when its test fails. */
 type Instruction = [operation: number, operand: number, skip?: number];
+
+function when(test: number, value: number, ...then: Instruction[]): Instruction[] {
+  return [[test, value, then.length], ...then];
+}
+
+/** A user namespace of its own would give a command capabilities, and mounts. */
+const NO_USER_NAMESPACE: Instruction[] = [...when(IF_ANY_BIT, CLONE_NEWUSER, [RETURN, EPERM]), [RETURN, ALLOW]];
+const USUAL_FAMILIES: Instruction[] = [
+  ...SOCKET_FAMILIES.flatMap((family) => when(IF_EQUAL, family, [RETURN, ALLOW])),
+  [RETURN, EAFNOSUPPORT],
+];
+
+/** Judged by their first argument. */
+const RESTRICTED: Record<string, [call: Call, verdict: Instruction[]]> = {
+  clone: [[56, 220], NO_USER_NAMESPACE],
+  unshare: [[272, 97], NO_USER_NAMESPACE],
+  socket: [[41, 198], USUAL_FAMILIES],
+  socketpair: [[53, 199], USUAL_FAMILIES],
+};
 
 export function supportsSeccomp(): boolean {
   return process.arch in ARCHITECTURES;
@@ -53,16 +67,12 @@ export function seccompFilter(): Buffer {
   const architecture = ARCHITECTURES[process.arch];
   if (!architecture) throw new Error(`There is no system call filter for ${process.arch}.`);
   const { audit, column } = architecture;
-  const when = (test: number, value: number, ...then: Instruction[]): Instruction[] => [
-    [test, value, then.length],
-    ...then,
-  ];
   const rules: Instruction[] = [
     [LOAD, NUMBER],
     ...when(IF_AT_LEAST, X32_CALLS, [RETURN, ENOSYS]),
     ...Object.values(ABSENT).flatMap((call) => when(IF_EQUAL, call[column], [RETURN, ENOSYS])),
-    ...Object.values(RESTRICTED).flatMap(([call, test, value]) =>
-      when(IF_EQUAL, call[column], [LOAD, FIRST_ARGUMENT], ...when(test, value, [RETURN, EPERM]), [RETURN, ALLOW]),
+    ...Object.values(RESTRICTED).flatMap(([call, verdict]) =>
+      when(IF_EQUAL, call[column], [LOAD, FIRST_ARGUMENT], ...verdict),
     ),
     [RETURN, ALLOW],
   ];
