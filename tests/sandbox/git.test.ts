@@ -1,6 +1,6 @@
 import { execFileSync } from 'node:child_process';
-import { existsSync, readFileSync, readlinkSync, renameSync, symlinkSync } from 'node:fs';
-import { join } from 'node:path';
+import { existsSync, readdirSync, readFileSync, readlinkSync, renameSync, symlinkSync } from 'node:fs';
+import { basename, dirname, join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { mirrored, repository } from '../support/git.ts';
 import { lacks } from '../support/servers.ts';
@@ -149,6 +149,49 @@ describe.skipIf(lacks('bwrap'))('git', () => {
     for (const [path, text] of Object.entries(kept)) expect(readFileSync(join(dir, path), 'utf8')).toBe(text);
     const added = ['tools/hooks/post-merge', 'local.gitconfig', 'node_modules/.bin/git', 'node_modules/.bin/tsc'];
     expect(added.filter((path) => existsSync(join(dir, path)))).toEqual(['node_modules/.bin/tsc']);
+  });
+
+  it('keeps the links on the way to a hook, and the scripts that hooks in core.hooksPath link to', async () => {
+    const { dir, git } = withCredentials();
+    const kept = { 'scripts/hooks/pre-push': 'kept', 'scripts/check.sh': 'kept', 'scripts/lint.sh': 'kept' };
+    writeFiles(dir, { ...kept, 'tools/a': '', '.git/hooks/x': '' });
+    const links = {
+      'tools/hooks': '../scripts/hooks',
+      'scripts/hooks/pre-commit': '../check.sh',
+      'scripts/hooks/pre-rebase': '../later.sh',
+      'lint.sh': 'scripts/lint.sh',
+      '.git/hooks/pre-commit': '../../lint.sh',
+    };
+    for (const [path, target] of Object.entries(links)) symlinkSync(target, join(dir, path));
+    git('config', 'core.hooksPath', 'tools/hooks');
+    const { bash } = await sandboxed({ root: dir });
+    const targets = 'tools/hooks/pre-push scripts/{check,later,lint}.sh lint.sh';
+    const output = await bash(`mv tools old; rm tools/hooks lint.sh; mkdir -p tools/hooks; echo new | tee ${targets}`);
+    for (const [path, text] of Object.entries(kept)) expect(readFileSync(join(dir, path), 'utf8')).toBe(text);
+    for (const [path, target] of Object.entries(links)) expect(readlinkSync(join(dir, path))).toBe(target);
+    expect(output).toContain('from there: lint.sh, scripts/later.sh, tools/hooks.');
+    expect(readFileSync(join(dir, 'lint.sh.disabled'), 'utf8')).toBe('new\n');
+  });
+
+  it('keeps hooks that are named from the home folder', async () => {
+    const { dir, git } = withCredentials();
+    writeFiles(dir, { 'hooks/pre-commit': 'kept' });
+    git('config', 'core.hooksPath', `~/${basename(dir)}/hooks`);
+    await (await sandboxed({ root: dir, env: { HOME: dirname(dir) } })).bash('echo new >hooks/pre-commit');
+    expect(readFileSync(join(dir, 'hooks/pre-commit'), 'utf8')).toBe('kept');
+  });
+
+  it('goes on past a name that is too long to be set aside', async () => {
+    const { root, bash } = await sandboxed();
+    await bash(`touch .git${'.'.repeat(251)}; git init -q sub`);
+    expect(existsSync(join(root, 'sub/.git/HEAD.disabled'))).toBe(true);
+  });
+
+  it('deletes nothing that it had set aside before', async () => {
+    const { root, bash } = await sandboxed();
+    for (const name of ['first', 'second']) await bash(`git init -q sub; git -C sub config user.name ${name}`);
+    const configs = readdirSync(join(root, 'sub/.git')).filter((name) => name.startsWith('config'));
+    expect(configs.map((name) => readFileSync(join(root, 'sub/.git', name), 'utf8')).join()).toMatch(/first.*second/s);
   });
 
   it('shows nothing of a repository that only surrounds the tree', async () => {

@@ -2,7 +2,6 @@ import { existsSync, lstatSync } from 'node:fs';
 import { readdir, readFile, writeFile } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
 import { outputOf } from '../../base/process.ts';
-import { locate } from '../confine.ts';
 import type { LocalGit } from '../git.ts';
 import { isUnder, type Mount, readOnly, realPathOf } from './mounts.ts';
 
@@ -39,13 +38,14 @@ interface Setting {
 interface Request {
   root: string;
   git: LocalGit;
+  home?: string;
   /** What `takeBaseline` found. */
   markers: string[];
   scratch: string;
 }
 
 /** Shows the work tree's repository, and those inside it, read-only and without their credentials. */
-export async function gitView({ root, git, markers, scratch }: Request): Promise<GitView> {
+export async function gitView({ root, git, home, markers, scratch }: Request): Promise<GitView> {
   // Whatever git makes of them, these are closed. A file points to the real folder, and holds nothing else.
   const view: GitView = { mounts: markers.flatMap(closed), obeyed: [] };
   const own = await repositoryAt(git, root);
@@ -68,9 +68,11 @@ export async function gitView({ root, git, markers, scratch }: Request): Promise
     view.mounts.push(...(await borrowedObjects(join(repository.commonDir, 'objects'))).map(readOnly));
     for (const { file, key, value } of settings.filter(({ key }) => PATH_SETTING.test(key))) {
       if (key === 'core.fsmonitor' && !value.includes('/')) continue;
-      view.obeyed.push(resolve(folder, key.startsWith('include') ? dirname(file) : '', value));
+      const named = home ? value.replace(/^~(?=\/)/, () => home) : value;
+      const path = resolve(folder, key.startsWith('include') ? dirname(file) : '', named);
+      view.obeyed.push(...(key === 'core.hookspath' ? await hooksIn(path) : [path]));
     }
-    view.obeyed.push(...(await linkedHooks(root, join(repository.commonDir, 'hooks'))));
+    view.obeyed.push(...(await hooksIn(join(repository.commonDir, 'hooks'))));
   }
   return view;
 }
@@ -118,7 +120,7 @@ async function borrowedObjects(objects: string, seen = new Set<string>()): Promi
 }
 
 /** Hooks are often links to scripts in the work tree. */
-async function linkedHooks(root: string, hooks: string): Promise<string[]> {
-  const paths = [hooks, ...(await readdir(hooks).catch(() => [])).map((name) => join(hooks, name))];
-  return paths.flatMap((path) => realPathOf(path) ?? []).filter((path) => locate(root, path).outcome === 'inside');
+async function hooksIn(folder: string): Promise<string[]> {
+  const entries = await readdir(folder, { withFileTypes: true }).catch(() => []);
+  return [folder, ...entries.filter((entry) => entry.isSymbolicLink()).map(({ name }) => join(folder, name))];
 }

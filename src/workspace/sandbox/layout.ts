@@ -1,9 +1,8 @@
-import { existsSync } from 'node:fs';
 import { mkdir, readFile, writeFile } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
-import { locate } from '../confine.ts';
 import { localGit } from '../git.ts';
 import { gitView } from './git-view.ts';
+import { guard } from './guarded.ts';
 import { USER_ID } from './launch.ts';
 import { isUnder, type Mount, mountArguments, readOnly, realPathOf } from './mounts.ts';
 import { takeBaseline } from './planted.ts';
@@ -36,16 +35,12 @@ export async function layOut(root: string, scratch: string, options: SandboxOpti
   const { settings, env } = options;
   const hidden = options.hidden.flatMap((path) => realPathOf(path) ?? []);
   const baseline = await takeBaseline(root, [...hidden, dirname(scratch)]);
-  const git = await gitView({ root, git: localGit(env), markers: baseline.markers, scratch });
+  const git = await gitView({ root, git: localGit(env), home: env.HOME, markers: baseline.markers, scratch });
   // `npx` and an active virtual environment lead the host's own PATH into the tree.
   const programs = searchPath(env).flatMap((folder) => [join(folder, 'git'), join(folder, 'bwrap')]);
-  const guarded = [...git.obeyed, ...programs].flatMap((path) => {
-    const location = locate(root, path);
-    return location.outcome === 'inside' && location.path !== '' ? [location.real] : [];
-  });
-  const absent = guarded.filter((path) => !existsSync(path));
   const isConcealed = (path: string): boolean =>
     hidden.some((folder) => !isUnder(folder, root) && isUnder(folder, path));
+  const guarded = guard(root, [...git.obeyed, ...programs], isConcealed);
 
   const tools = toolchains(env);
   const isShareable = (path: string): boolean => {
@@ -63,7 +58,7 @@ export async function layOut(root: string, scratch: string, options: SandboxOpti
     ...listed.filter((path) => isShareable(path) && unlisted.some((folder) => isUnder(folder, path))).map(readOnly),
     ...(await scratchMounts(scratch, authorities ? { ...FILES, [CA_BUNDLE]: authorities } : FILES)),
     { kind: 'write', path: root },
-    ...guarded.filter((path) => existsSync(path) && !isConcealed(path)).map(readOnly),
+    ...guarded.mounts,
     ...git.mounts,
   ];
   return {
@@ -82,7 +77,7 @@ export async function layOut(root: string, scratch: string, options: SandboxOpti
       ...tools.variables,
       ...Object.fromEntries(authorities ? CA_VARIABLES.split(' ').map((name) => [name, CA_BUNDLE]) : []),
     },
-    sweep: () => baseline.restore(absent),
+    sweep: () => baseline.restore(guarded),
   };
 }
 

@@ -13,12 +13,18 @@ const statOf = (path: RawPath): Promise<Stats | undefined> => lstat(bytes(path))
 /** Without these a folder is no repository, and `git init` there revives nothing. */
 const LIVE_PARTS = ['HEAD', 'commondir', 'config', 'hooks'];
 
+/** Paths that must not come to exist, and links that must lead where they did. */
+export interface Watched {
+  absent: string[];
+  links: { path: string; target: string }[];
+}
+
 /** What the tree held before any command ran. */
 export interface Baseline {
   /** Each `.git`. */
   markers: string[];
   /** Disarms what has been planted since, `watched` paths included, and lists it. No command may be running. */
-  restore(watched: string[]): Promise<string[]>;
+  restore(watched: Watched): Promise<string[]>;
 }
 
 /**
@@ -60,8 +66,16 @@ export async function takeBaseline(root: string, hidden: string[]): Promise<Base
         await symlink(bytes(target), bytes(path));
         undone.push(path);
       }
+      for (const link of watched.links) {
+        const [path, target] = [raw(link.path), raw(link.target)];
+        if (target === (await linkTarget(path))) continue;
+        await unlock(dirname(path));
+        await setAside(path);
+        await symlink(bytes(target), bytes(path));
+        undone.push(path);
+      }
       for (const path of await find(raw(root), true)) if (await disarm(path)) undone.push(path);
-      for (const path of watched) {
+      for (const path of watched.absent) {
         const planted = await firstStepTo(raw(root), raw(path));
         if (planted && (await setAside(planted))) undone.push(planted);
       }
@@ -85,8 +99,12 @@ async function disarm(path: RawPath): Promise<boolean> {
 async function setAside(path: RawPath): Promise<boolean> {
   if (!(await statOf(path))) return false;
   await unlock(dirname(path));
-  await remove(`${path}.disabled`);
-  await rename(bytes(path), bytes(`${path}.disabled`));
+  let aside = `${path}.disabled`;
+  for (let count = 2; await statOf(aside); count++) aside = `${path}.disabled-${count}`;
+  // A name with no room for the suffix must not end the sweep, and leave all that follows it live.
+  await rename(bytes(path), bytes(aside)).catch((error) =>
+    error.code === 'ENAMETOOLONG' ? remove(path) : Promise.reject(error),
+  );
   return true;
 }
 
