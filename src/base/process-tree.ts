@@ -60,7 +60,7 @@ async function endTree(root: number, mark: string): Promise<void> {
   while (Date.now() - started < 2 * GRACE_MS) {
     const known = members;
     members = withDescendants(
-      await running(),
+      await running().catch(() => wholeGroup(root)),
       (each) => each.group === root || known.has(each.pid) || each.carries(mark),
     );
     if (members.size === 0) return;
@@ -81,6 +81,16 @@ function withDescendants(all: Running[], belongs: (each: Running) => boolean): S
   // A set's iterator also visits what is added on the way.
   for (const member of members) for (const { pid, parent } of all) if (parent === member) members.add(pid);
   return members;
+}
+
+/** For when processes cannot be listed, as in a macOS sandbox, which refuses `ps`. A negative id signals a group. */
+function wholeGroup(group: number): Running[] {
+  try {
+    process.kill(-group, 0);
+    return [{ pid: -group, parent: 0, group, carries: () => false }];
+  } catch {
+    return [];
+  }
 }
 
 /** Containers have no `ps`, and macOS has no `/proc`. */
