@@ -133,3 +133,17 @@ test("on GitLab, merged results count for the head that they merged, and a child
   await request.push({ 'new.txt': 'new' });
   expect((await status()).state).toBe('none');
 });
+
+test('on GitLab, a pipeline that a manual job blocks is waiting, not running', async () => {
+  const { fake, repo, request, status } = await start('gitlab');
+  const { id } = JSON.parse(`${(await request.passPipeline()).delivery.body}`).object_attributes;
+  request.pipeline = { id, sha: request.head, ref: 'fix', status: 'manual', project_id: repo.id };
+  const body = ['created', 'manual'].map((status, index) => ({
+    id: index,
+    name: status,
+    status,
+    allow_failure: false,
+  }));
+  fake.failNext(/jobs$/, 200, { body });
+  expect((await status()).state).toBe('waiting');
+});

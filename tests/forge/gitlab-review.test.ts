@@ -56,3 +56,16 @@ test('the fake runs a quick action in an edit', async () => {
   });
   expect(fake.violations.splice(0)).toEqual(['Ran the quick action /merge']);
 });
+
+test('a pipeline with an invalid configuration takes no status, and that is no failure', async () => {
+  const { repo, request, review } = await reviewing('gitlab');
+  await request.runPipeline([], { error: 'jobs config is invalid' });
+  await review.setStatus(request.head, CLEAN);
+  expect(repo.statuses(request.head)).toEqual([]);
+});
+
+test('a status that is refused on a protected branch names the right that is missing', async () => {
+  const { repo, request, review } = await reviewing('gitlab');
+  repo.protect('change-1');
+  await expect(review.setStatus(request.head, CLEAN)).rejects.toThrow(/change-1.*protected, the right to merge/);
+});

@@ -42,6 +42,8 @@ export function openCi({ api, openFile, repository, projectUrl, redact }: Bound)
       readAnswer(statuses, api.Commits.allStatuses(projectId, sha, { pipelineId, ...paged } as object)),
     ]);
     const known = new Set([...own, ...triggers].map(({ id }) => id));
+    // While a manual job blocks the pipeline, the jobs after it stay `created`: they wait for the same person.
+    for (const job of [...own, ...triggers]) if (status === 'manual' && job.status === 'created') job.status = status;
     const jobs = [
       ...own.toReversed().map((job) => toJob('job', job, `${projectUrl}/-/jobs/${job.id}`)),
       ...(await Promise.all(triggers.map(triggered))).flat(),

@@ -1,5 +1,6 @@
 import { z } from 'zod';
-import { retrying } from '../http.ts';
+import { UserError } from '../../base/errors.ts';
+import { hasStatus, retrying } from '../http.ts';
 import { readAnswer } from '../payload.ts';
 import { type ReviewStatus, STATUS_NAME } from '../review.ts';
 import { type MergeRequest, type RequestAccess, showRequest } from './request.ts';
@@ -38,7 +39,14 @@ export async function setStatus(access: RequestAccess, commit: string, status: R
   // Unless commit, ref and id all match, GitLab starts another pipeline and shows that in place of the request's own.
   const { sha, ref, id: pipelineId } = pipeline ?? { sha: commit, ref: request.source_branch };
   const fields = { name: STATUS_NAME, ref, pipelineId, description: status.description, targetUrl: status.url };
-  await retrying(() => api.Commits.editStatus(projectId, sha, state, fields), [BUSY]);
+  await retrying(() => api.Commits.editStatus(projectId, sha, state, fields), [BUSY]).catch((error: unknown) => {
+    // Such a pipeline takes no job, and has failed whatever the review says.
+    if (hasStatus(error, 400) && /configuration errors/i.test(error.detail)) return;
+    if (!hasStatus(error, 403)) throw error;
+    throw new UserError(
+      `GitLab refused a status on ${request.source_branch}. The bot needs the Developer role and, if that branch is protected, the right to merge into it.`,
+    );
+  });
 }
 
 /** The pipeline of the request's head. A merged results pipeline runs on a merge commit of its own. */

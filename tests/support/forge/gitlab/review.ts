@@ -115,6 +115,10 @@ export function reviewRoutes({ world, projectAt, subjectAt, create, checkBody, r
       const { state, name, ref, pipeline_id, description = '' } = call.json;
       if (!repo.git.has(sha)) throw violation(404, '404 Commit Not Found');
       if (!STATES.includes(state) || description.length > 255) throw violation(400, 'Invalid state or description');
+      if (repo.pipelines.some(({ id, error }) => id === pipeline_id && error)) {
+        throw new Refusal(400, 'Cannot add status to pipeline with configuration errors');
+      }
+      if (repo.protected.has(ref)) throw new Refusal(403, '403 Forbidden');
       const current = repo.statuses.findLast((each) => each.sha === sha && each.name === name);
       if (current?.state === 'running' && ['pending', 'running', 'skipped'].includes(state)) {
         throw violation(400, `Cannot transition status from :running to :${state}`);
