@@ -147,7 +147,8 @@ async function post(job: Job, { text, folds }: Conclusion): Promise<void> {
   const { forge, place, run } = job;
   if (!place) return;
   const hasProgress = mayShowProgress(job);
-  if (text !== undefined)
-    await forge.reply(place, { key: run.id, text, folds, mayExist: hasProgress || run.conclusion !== undefined });
+  // A run that is older than this process may come from a backup, and have been answered since that was taken.
+  const mayExist = hasProgress || run.conclusion !== undefined || run.createdAt < performance.timeOrigin;
+  if (text !== undefined) await forge.reply(place, { key: run.id, text, folds, mayExist });
   else if (hasProgress) await forge.withdraw(place, run.id);
 }
