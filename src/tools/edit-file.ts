@@ -2,9 +2,13 @@ import { isUtf8 } from 'node:buffer';
 import { constants } from 'node:fs';
 import { z } from 'zod';
 import { defineTool, type Tool } from '../agent/tool.ts';
+import { clip } from '../base/text.ts';
 import { fileSize, isBinary, save, targetOf, withFile } from './tree.ts';
 
 const MAX_MEGABYTES = 20;
+/** A shorter match says nothing about which place was meant. */
+const MIN_NEAR_CHARS = 12;
+const NEAR = { lines: 3, chars: 1000 };
 const NON_ASCII = /\P{ASCII}/u;
 
 export function editFileTool(root: string): Tool {
@@ -40,7 +44,8 @@ export function editFileTool(root: string): Tool {
       const starts = occurrences(text, from);
       const [first] = starts;
       if (first === undefined) {
-        throw new Error(`old_string is not in ${path}. Read the file again and copy the text, whitespace included.`);
+        const advice = nearMiss(text, from) ?? 'Read the file again and copy the text, whitespace included.';
+        throw new Error(`old_string is not in ${path}. ${advice}`);
       }
       const second = text.indexOf(from, first + 1);
       if (second >= 0 && !replace_all) {
@@ -67,6 +72,25 @@ function occurrences(text: string, part: string): number[] {
 
 function lineAt(text: string, index: number): number {
   return occurrences(text.slice(0, index), '\n').length + 1;
+}
+
+/** Where the one place that starts like `from` stops matching it, which saves the model a turn of reading. */
+function nearMiss(text: string, from: string): string | undefined {
+  const wanted = from.replace(/^[ \t\n]+/, '');
+  let [fits, fails] = [0, wanted.length + 1];
+  while (fails - fits > 1) {
+    const length = (fits + fails) >> 1;
+    if (text.includes(wanted.slice(0, length))) fits = length;
+    else fails = length;
+  }
+  const start = wanted.slice(0, fits);
+  const at = text.indexOf(start);
+  if (fits < MIN_NEAR_CHARS || text.includes(start, at + 1)) return undefined;
+  // If all of it fits, the difference is in the white space before it.
+  const line = lineAt(text, fits === wanted.length ? at : at + fits);
+  const shown = text.split('\n', line - 1 + NEAR.lines).slice(line - 1);
+  const numbered = shown.map((bytes, index) => `${line + index}\t${Buffer.from(bytes, 'latin1')}`).join('\n');
+  return `The nearest text first differs at line ${line}:\n${clip(numbered, NEAR.chars)}`;
 }
 
 /** `starts` count a CRLF as one character. New lines end like the line that they are put in. */
