@@ -38,12 +38,14 @@ export function defineTool<Input>(tool: Tool<Input>): Tool {
 
 export function toolSpec({ name, description, input, parameters: given }: Tool): ToolSpec {
   if (given) return { name, description, parameters: given };
-  // Some models refuse keywords that only describe the schema itself, and none needs the bounds of a safe integer.
+  // Some models refuse keywords that only describe the schema itself. None needs the bounds of a safe integer, or to be
+  // told in every request that there are no other arguments.
   const { $schema: _dialect, ...parameters } = z.toJSONSchema(input, {
     io: 'input',
     override: ({ jsonSchema }) => {
       if (jsonSchema.maximum === Number.MAX_SAFE_INTEGER) delete jsonSchema.maximum;
       if (jsonSchema.minimum === Number.MIN_SAFE_INTEGER) delete jsonSchema.minimum;
+      if (jsonSchema.additionalProperties === false) delete jsonSchema.additionalProperties;
     },
   });
   return { name, description, parameters };

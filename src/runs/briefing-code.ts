@@ -28,6 +28,7 @@ export async function codeParts(desk: Desk, anchor?: Anchor): Promise<{ state: s
     branch: request.sourceBranch,
     into: request.targetBranch,
     commit: request.head.slice(0, 12),
+    base: request.base?.slice(0, 12),
     trust: 'untrusted',
   };
   const hunk =
@@ -69,7 +70,11 @@ function changeText(diff: FileDiff[], isOmitted: (path: string) => boolean): str
     named.length > LIMITS.listedFiles ? [`and ${plural(named.length - LIMITS.listedFiles, 'more file')}`] : [];
   const rest =
     named.length > 0 ? ['Also changed, and not shown here:', ...named.slice(0, LIMITS.listedFiles), ...more] : [];
-  return [`It changes ${plural(diff.length, 'file')}. ${DIFF_LEGEND}`, ...shown, ...rest].join('\n');
+  return [
+    `It changes ${plural(diff.length, 'file')} since the base commit. Git knows that by its hash, and no branch by name. ${DIFF_LEGEND}`,
+    ...shown,
+    ...rest,
+  ].join('\n');
 }
 
 /** For a platform that names the commented line but does not quote it. */

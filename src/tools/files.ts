@@ -1,3 +1,4 @@
+import { ZodObject } from 'zod';
 import type { Tool } from '../agent/tool.ts';
 import type { LocalGit } from '../workspace/git.ts';
 import type { Shell } from '../workspace/sandbox/types.ts';
@@ -22,15 +23,20 @@ type Queue = <T>(access: Access, task: () => Promise<T>) => Promise<T>;
 export function fileTools(root: string, git: LocalGit, shell?: Shell): { read: Tool[]; write: Tool[] } {
   const search = createSearch(root, git, shell);
   const [files, turn] = [createQueue(), queuePerTurn()];
-  const onFiles = (tool: Tool, access: Access): Tool => queued(queued(tool, files, access), turn, 'shared');
+  const onFiles = (tool: Tool, access: Access): Tool => queued(queued(strict(tool), files, access), turn, 'shared');
 
   const read = [lsTool(root), readFileTool(root), globTool(root, search), grepTool(root, search)];
   const write = [writeFileTool(root), editFileTool(root)];
-  const bash = shell ? [queued(bashTool(shell), turn, 'alone')] : [];
+  const bash = shell ? [queued(strict(bashTool(shell)), turn, 'alone')] : [];
   return {
     read: read.map((tool) => onFiles(tool, 'shared')),
     write: [...write.map((tool) => onFiles(tool, 'alone')), ...bash],
   };
+}
+
+/** Models know these tools from other agents, with other arguments. To ignore a `cwd` or an `-i` would mislead them. */
+function strict(tool: Tool): Tool {
+  return tool.input instanceof ZodObject ? { ...tool, input: tool.input.strict() } : tool;
 }
 
 function queued(tool: Tool, queue: Queue, access: Access): Tool {
