@@ -45,7 +45,7 @@ export async function verify(
     );
   const role = [
     'Verifier',
-    guide.trim(),
+    ...(findings.length > 0 ? [guide.trim()] : []), // told to refute, it would close earlier findings that it doubts
     ...findings.map((finding, index) => describe(finding, index + 1)),
     ...(earlier.length > 0 ? [earlierGuide.trim()] : []),
     ...earlier.map((old, index) => describe(old, findings.length + index + 1, old.state)),

@@ -116,6 +116,7 @@ describe.each(PLATFORMS)('a review on %s', (platform) => {
       expect(resolved()).toEqual([true, false, false]);
       await review(request, reviewers([], { judge: fixing(1) }));
       expect([seats(), resolved()]).toEqual([['Verifier'], [true, false, true]]);
+      expect(promptOf(bot.model.calls.at(-1))).not.toContain('refute');
       await review(request, reviewers());
       expect(seats()).toEqual([]);
     });
