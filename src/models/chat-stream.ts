@@ -31,8 +31,13 @@ const usageSchema = z.object({
   cost_details: z.object({ upstream_inference_cost: number }).nullish(),
 });
 
+/** Mistral and Databricks send a list of blocks once a model thinks. Only its text blocks are the answer. */
+const textOfBlocks = z
+  .array(z.object({ type: string, text: string }))
+  .transform((blocks) => blocks.map(({ type, text }) => (type === 'text' ? text : '')).join(''));
+
 const deltaSchema = z.object({
-  content: string,
+  content: string.or(textOfBlocks),
   refusal: string,
   reasoning: string,
   reasoning_content: string,

@@ -211,6 +211,16 @@ describe('Chat Completions dialects', () => {
   const call = (fields: object, name?: string, json?: string) =>
     delta({ tool_calls: [{ ...fields, function: { name, arguments: json } }] });
 
+  test('content that comes as blocks gives their text, without the thinking', async () => {
+    const text = (text: string) => ({ type: 'text', text });
+    const { message } = await reply(
+      delta({ content: [{ type: 'thinking', thinking: [text('Hmm.')] }] }),
+      delta({ content: [{ type: 'reasoning', text: 'Well.' }, text('It is')] }),
+      delta({ content: ' safe.' }, 'stop'),
+    );
+    expect(message.text).toBe('It is safe.');
+  });
+
   test.each([
     [
       'interleave',
