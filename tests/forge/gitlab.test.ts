@@ -1,4 +1,4 @@
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { adapterFor, CHANGE, connect, INLINE } from './connect.ts';
 
 const ANSWER = { key: 'k', text: 'Hello' };
@@ -62,6 +62,19 @@ test('issue 7, merge request 7 and a task are answered apart', async () => {
     await remote.reply(event, { ...ANSWER, mayExist: true });
     expect([event.subject.kind, subject.botComments().length]).toEqual([subject.kind, 1]);
   }
+});
+
+test("a person's profile is read once in ten minutes, and their access every time", async () => {
+  const { fake, forge, repo, say, count } = await connect('gitlab');
+  const { event } = await say(repo.issue());
+  const canWrite = () => forge.open(event.repository).canWrite(event.comment.author);
+  const reads = () => [count(/\/users\/\d+$/), count(/\/members\//)];
+  expect([await canWrite(), await canWrite(), reads()]).toEqual([true, true, [1, 2]]);
+  fake.failNext(/\/members\//, 404);
+  expect(await canWrite()).toBe(false);
+  vi.setSystemTime(Date.now() + 11 * 60_000);
+  onTestFinished(() => void vi.useRealTimers());
+  expect([await canWrite(), reads()]).toEqual([true, [2, 4]]);
 });
 
 describe('internal notes', () => {

@@ -2,10 +2,12 @@ import type { Redact } from '../../base/secrets.ts';
 import type { GitLabSettings } from '../../config/platforms.ts';
 import type { Repository, User } from '../types.ts';
 import type { Client } from './client.ts';
+import type { Profile } from './profiles.ts';
 
 export interface Context extends Client {
   settings: GitLabSettings;
   self(): Promise<User>;
+  profile: Profile;
   redact: Redact;
 }
 

@@ -7,6 +7,7 @@ import { readAnswer } from '../payload.ts';
 import type { Forge, User } from '../types.ts';
 import { connect } from './client.ts';
 import { findRepository, findRequest } from './find.ts';
+import { createProfiles } from './profiles.ts';
 import { openProject } from './project.ts';
 import { account } from './shapes.ts';
 import { receiveGitLab } from './webhook.ts';
@@ -18,15 +19,16 @@ const committer = z
 export function createGitLab(settings: GitLabSettings, { log, redact }: { log: Log; redact: Redact }): Forge {
   const client = connect(settings, log);
   const { api } = client;
-  const profile = once(() => api.Users.showCurrentUser());
-  const self = (): Promise<User> => readAnswer(account, profile());
+  const ownProfile = once(() => api.Users.showCurrentUser());
+  const self = (): Promise<User> => readAnswer(account, ownProfile());
+  const profile = createProfiles(api);
   return {
     platform: 'gitlab',
     receive: (headers, body) => receiveGitLab(settings.webhookSecret, headers, body),
     self,
-    committer: () => readAnswer(committer, profile()),
+    committer: () => readAnswer(committer, ownProfile()),
     findRepository: (path) => findRepository(api, path),
     findRequest: (url) => findRequest(api, settings.url, url),
-    open: (repository) => openProject(repository, { ...client, settings, self, redact }),
+    open: (repository) => openProject(repository, { ...client, settings, self, profile, redact }),
   };
 }

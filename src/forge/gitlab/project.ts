@@ -1,9 +1,8 @@
 import { UserError } from '../../base/errors.ts';
 import { readAttachment } from '../download.ts';
 import { retrying } from '../http.ts';
-import { readAnswer } from '../payload.ts';
 import { createReplies } from '../reply.ts';
-import type { ForgeRepository, Repository, User } from '../types.ts';
+import type { ForgeRepository, Repository } from '../types.ts';
 import { openAttachment } from './attachment.ts';
 import { openCi } from './ci.ts';
 import { nullIfGone } from './client.ts';
@@ -13,13 +12,12 @@ import { accessLevel, DEVELOPER } from './members.ts';
 import { showRequest, whenPrepared } from './request.ts';
 import { openRequests } from './requests.ts';
 import { openReview } from './review.ts';
-import { author } from './shapes.ts';
 import { openTracker } from './tracker.ts';
 
 /** Requests name the project by its id, which survives a move. */
 export function openProject(repository: Repository, context: Context): ForgeRepository {
   const { id, path } = repository;
-  const { api, hurried, settings, self, redact } = context;
+  const { api, hurried, settings, self, profile, redact } = context;
   const bound = { ...context, repository, projectUrl: `${settings.url}/${path}` };
   const comments = openComments(bound);
   const replies = createReplies({
@@ -33,10 +31,6 @@ export function openProject(repository: Repository, context: Context): ForgeRepo
     issue: { emoji: api.IssueNoteAwardEmojis, ownEmoji: api.IssueAwardEmojis },
     request: { emoji: api.MergeRequestNoteAwardEmojis, ownEmoji: api.MergeRequestAwardEmojis },
   };
-
-  function profile(userId: number): Promise<User | null> {
-    return readAnswer(author, api.Users.show(userId).catch(nullIfGone));
-  }
 
   return {
     remote: async () => ({ url: `${settings.url}/${path}.git`, username: 'oauth2', password: settings.token }),
