@@ -205,6 +205,15 @@ describe.each([
       expect(comment.reactions).toEqual([]);
     });
 
+    test('reacts to an issue or a request itself where there is no comment', async () => {
+      const { repo, say } = await start();
+      for (const subject of [repo.issue(), repo.request(CHANGE)]) {
+        const { event, remote } = await say(subject);
+        await remote.acknowledge({ subject: event.subject });
+        expect(subject.reactions).toEqual(['eyes']);
+      }
+    });
+
     test('replies on the issue, on the request and in the inline thread', async () => {
       const { repo, say } = await start();
       const [issue, request] = [repo.issue(), repo.request(CHANGE)];

@@ -67,6 +67,15 @@ describe.each(['github', 'gitlab'] as const)('changing code on %s', (platform) =
     expect(await requests.from(NEW.source)).toBeUndefined();
   });
 
+  test('a request leaves draft with new words, which are filtered', async () => {
+    const { repo, requests } = await start(platform);
+    const { subject } = await requests.ensure({ ...NEW, draft: true });
+    await requests.ready(subject.number, { title: `Done ${SECRET}`, description: `All of it. ${SECRET}` });
+    expect(repo.requests()).toMatchObject([
+      { title: 'Done [redacted]', description: expect.stringContaining('All of it. [redacted]'), draft: false },
+    ]);
+  });
+
   test('a lost answer or a race opens one request', async () => {
     const { fake, repo, requests } = await start(platform);
     fake.failNext(CREATE, 502, { afterEffect: true });

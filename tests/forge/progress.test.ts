@@ -39,6 +39,13 @@ describe.each(['github', 'gitlab'] as const)('a provisional answer on %s', (plat
     expect(request.botComments()).toEqual([]);
   });
 
+  test('is withdrawn from an issue by another process', async () => {
+    const { issue, event, remote, restarted } = await start();
+    await remote.reply(event, progress('One'));
+    await restarted().withdraw(event, 'run-1');
+    expect(texts(issue)).toEqual([]);
+  });
+
   test('is taken over by another process, whose long answer continues in new comments', async () => {
     const { issue, event, remote, restarted } = await start();
     await remote.reply(event, progress('word '.repeat(20_000)));

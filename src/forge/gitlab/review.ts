@@ -39,6 +39,7 @@ export function openReview({ projectUrl, self, redact, ...access }: Context): Fo
   const { api, projectId, number } = access;
   const { MergeRequestNotes: notes, MergeRequestDiscussions: threads } = api;
   const urlOf = (id: number): string => `${projectUrl}/-/merge_requests/${number}#note_${id}`;
+  const threadsPath = `${projectId}/merge_requests/${number}/discussions`;
 
   async function ownOpenings(): Promise<Opening[]> {
     const bot = await self();
@@ -89,9 +90,7 @@ export function openReview({ projectUrl, self, redact, ...access }: Context): Fo
   /** Undefined when GitLab refuses the position. */
   async function startThread(comment: InlineComment, position: object): Promise<string | undefined> {
     // Gitbeaker's own `create` sends a form, which gives the text CRLF line ends and breaks on `&` in a path.
-    const posted = threads.requester.post(`${projectId}/merge_requests/${number}/discussions`, {
-      body: { body: inlineBody(comment, conversation), position },
-    });
+    const posted = threads.requester.post(threadsPath, { body: { body: inlineBody(comment, conversation), position } });
     try {
       return urlOf((await readAnswer(z.object({ body: newThread }), posted)).body.notes[0].id);
     } catch (error) {
@@ -127,7 +126,10 @@ export function openReview({ projectUrl, self, redact, ...access }: Context): Fo
       setStatus(access, commit, { ...status, description: outboundLine(status.description, conversation) }),
 
     async resolve({ id }) {
-      await retrying(() => threads.resolve(projectId, number, id, true)).catch(nullIfGone);
+      // Gitbeaker's own `resolve` puts the field in the query, where GitLab's API description does not have it.
+      await retrying(() => threads.requester.put(`${threadsPath}/${id}`, { body: { resolved: true } })).catch(
+        nullIfGone,
+      );
     },
 
     linkTo: (commit, path, line) => `${projectUrl}/-/blob/${lineAddress(commit, path, line)}`,

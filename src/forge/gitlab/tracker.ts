@@ -50,9 +50,8 @@ export function openTracker({ api, repository }: Bound): Tracker {
       return all.filter(({ archived }) => !archived).map(({ name }) => name);
     },
 
-    async addLabels({ kind, number }, names) {
-      // GitLab allows no comma in a label's name.
-      await retrying<unknown>(() => resources[kind].edit(projectId, number, { addLabels: names.join(',') }));
+    async addLabels({ kind, number }, addLabels) {
+      await retrying<unknown>(() => resources[kind].edit(projectId, number, { addLabels } as object));
     },
   };
 }

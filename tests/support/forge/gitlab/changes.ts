@@ -65,7 +65,8 @@ export function changeRoutes({ world, echo, projectAt, subjectAt, requireDevelop
       const { title, description, add_labels, ...others } = call.json;
       if (Object.keys(others).length > 0) throw violation(400, `The bot changed ${Object.keys(others)}`);
       if (description !== undefined) subject.description = checkBody(description).text;
-      if (add_labels) addLabels(world, subject, add_labels.split(','), echo);
+      if (add_labels && !Array.isArray(add_labels)) throw violation(400, 'add_labels is invalid');
+      if (add_labels) addLabels(world, subject, add_labels, echo);
       if (title !== undefined) {
         subject.title = checkTitle(title);
         const leftDraft = subject.source!.draft && !DRAFT_MARK.test(title);

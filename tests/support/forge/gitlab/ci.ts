@@ -11,19 +11,24 @@ export const jobJson = ({ id, name, state, allowedToFail }: Job) => ({
   allow_failure: allowedToFail,
 });
 
-export function pipelineJson({ id, sha, on, via, state, subject, error }: Pipeline) {
+export function pipelineJson({ id, sha, on, via, state, subject }: Pipeline) {
   const { branch, ref } = subject.source!;
   return {
     id,
     project_id: subject.repo.id,
     sha,
     ref: { tag: 'v1.0', branch, request: ref, merge: ref.replace(/head$/, 'merge') }[on],
-    tag: on === 'tag',
     status: STATUSES[state],
     source: via === 'status' ? 'external' : on === 'request' || on === 'merge' ? 'merge_request_event' : 'push',
-    yaml_errors: error ?? null,
   };
 }
+
+/** Lists leave these fields out. */
+export const pipelineDetails = (pipeline: Pipeline) => ({
+  ...pipelineJson(pipeline),
+  tag: pipeline.on === 'tag',
+  yaml_errors: pipeline.error ?? null,
+});
 
 /** A pipeline `via` a child has one trigger job, and the child has this much added to its id. */
 const CHILD = 5_000_000;
@@ -51,7 +56,7 @@ export function ciRoutes({ world, projectAt }: Desk): Routes {
     },
     'GET /projects/:project/pipelines/:id': (_, params) => ({
       status: 200,
-      body: pipelineJson(pipelineAt(params).pipeline),
+      body: pipelineDetails(pipelineAt(params).pipeline),
     }),
 
     'GET /projects/:project/pipelines/:id/jobs': (call, params) => {

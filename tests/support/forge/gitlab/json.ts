@@ -3,7 +3,7 @@ import { currentLine, versionsOf } from '../diff.ts';
 import type { Happening } from '../platform.ts';
 import { stateOf } from '../search.ts';
 import type { Note, Repo, Subject, World } from '../world.ts';
-import { jobJson, pipelineJson } from './ci.ts';
+import { jobJson, pipelineDetails } from './ci.ts';
 
 export const newDiscussionId = () => randomBytes(20).toString('hex');
 
@@ -112,7 +112,7 @@ export function webhookJson(world: World, happening: Happening): [event: string,
       {
         object_kind: 'pipeline',
         project,
-        object_attributes: { ...pipelineJson(pipeline), ...(isForRequest && { ref: subject.source!.branch }) },
+        object_attributes: { ...pipelineDetails(pipeline), ...(isForRequest && { ref: subject.source!.branch }) },
         merge_request: isForRequest ? { iid: subject.number, ...branchesOf(subject) } : null,
         builds: pipeline.via === 'status' ? [] : pipeline.jobs.map(jobJson),
       },

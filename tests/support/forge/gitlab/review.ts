@@ -79,8 +79,7 @@ export function reviewRoutes({ world, projectAt, subjectAt, create, checkBody, r
       const subject = requestAt(params);
       requireDeveloper();
       if (!subject.comments.some(({ threadId }) => threadId === params.id)) throw new Refusal(404, '404 Not found');
-      if (String(call.json.resolved ?? call.query.get('resolved')) !== 'true')
-        throw violation(400, 'resolved is unset');
+      if (call.json.resolved !== true) throw violation(400, 'resolved is unset');
       resolveThread(subject, params.id, BOT_NAME);
       return ok({ id: params.id });
     },
