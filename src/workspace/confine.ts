@@ -1,5 +1,4 @@
-import { constants, readlinkSync, realpathSync } from 'node:fs';
-import { open, readlink } from 'node:fs/promises';
+import { closeSync, constants, openSync, readlinkSync, realpathSync } from 'node:fs';
 import { basename, dirname, isAbsolute, join, relative, resolve, sep } from 'node:path';
 
 const MAX_LINKS = 40;
@@ -37,16 +36,16 @@ export function locate(root: string, path: string): Location {
  */
 export async function withFolder<T>(real: string, use: (pinned: string) => Promise<T>): Promise<T> {
   if (process.platform !== 'linux') return use(real);
-  const folder = await open(real, O_PATH | constants.O_DIRECTORY);
-  const pinned = `/proc/self/fd/${folder.fd}`;
+  const folder = openSync(real, O_PATH | constants.O_DIRECTORY);
+  const pinned = `/proc/self/fd/${folder}`;
   try {
-    if ((await readlink(pinned)) !== real) throw new Error('The path changed while it was being opened. Try again.');
+    if (readlinkSync(pinned) !== real) throw new Error('The path changed while it was being opened. Try again.');
     return await use(pinned);
   } catch (error) {
     if (error instanceof Error) error.message = error.message.replace(pinned, () => real);
     throw error;
   } finally {
-    await folder.close();
+    closeSync(folder);
   }
 }
 
