@@ -9,7 +9,9 @@ import { mcpSecrets } from '../config/mcp.ts';
 import { mergeSettings, readWritten, type Settings, type Written } from '../config/settings.ts';
 import { expandHome, type Variables } from '../config/variables.ts';
 import { createModels } from '../models/models.ts';
+import { postByFetch, postDirectly } from '../models/transport.ts';
 import type { Models } from '../models/types.ts';
+import { isDirect } from './network.ts';
 import { printable } from './terminal.ts';
 
 /** What every command starts from. */
@@ -109,12 +111,13 @@ export function logFor(
   return createLog({ level, format, timed: defaultLevel === 'info', redact, write: (line) => write(printable(line)) });
 }
 
-export function modelsFor({ settings: { providers, models } }: Environment, log: Log): Models {
+export function modelsFor({ settings: { providers, models }, variables }: Environment, log: Log): Models {
   return createModels({
     providers,
     prices: models.prices,
     timeoutSeconds: models.request_timeout_seconds,
     maxRetries: models.max_retries,
+    transport: isDirect(variables) ? postDirectly : postByFetch,
     log,
   });
 }

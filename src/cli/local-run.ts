@@ -4,7 +4,6 @@ import { UserError } from '../base/errors.ts';
 import { type Environment, logFor, modelsFor } from './environment.ts';
 import { configureNetwork } from './network.ts';
 import { createProgress } from './progress.ts';
-import { warmUp } from './short-lived.ts';
 
 /** Gives `work` a run that shows its progress on standard error and that Ctrl-C cancels. */
 export async function withLocalRun<Result>(
@@ -25,7 +24,5 @@ export async function withLocalRun<Result>(
     log,
     emit: progress.show,
   });
-  const result = work(run).finally(progress.close);
-  warmUp();
-  return result;
+  return work(run).finally(progress.close);
 }

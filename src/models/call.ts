@@ -9,6 +9,7 @@ import { splitModel } from './names.ts';
 import { costOf } from './prices.ts';
 import type { Conversation } from './replay.ts';
 import { send as responses } from './responses.ts';
+import type { Transport } from './transport.ts';
 import type { ModelReply, ModelRequest, Usage } from './types.ts';
 import type { Piece, Wire, WireReply } from './wire.ts';
 
@@ -18,6 +19,7 @@ export interface Target {
   provider: Provider;
   price: Price | undefined;
   timeoutSeconds: number;
+  transport: Transport;
 }
 
 const WIRES: Partial<Record<ProviderType, Wire>> = { anthropic, openai: responses };
@@ -44,14 +46,14 @@ export async function callOnce(
 }
 
 async function call(
-  { model, provider, price, timeoutSeconds }: Target,
+  { model, provider, price, timeoutSeconds, transport }: Target,
   level: ThinkingLevel | undefined,
   conversation: Conversation,
   request: ModelRequest,
 ): Promise<ModelReply> {
   const { name } = splitModel(model);
   const send = WIRES[provider.type] ?? chat;
-  const reply = await connect(provider, { timeoutSeconds, signal: request.signal }, (post) =>
+  const reply = await connect(provider, { transport, timeoutSeconds, signal: request.signal }, (post) =>
     send({
       post,
       type: provider.type,

@@ -1,7 +1,9 @@
+import { text } from 'node:stream/consumers';
 import { createParser, type EventSourceMessage } from 'eventsource-parser';
 import { messageOf } from '../base/errors.ts';
 import type { Provider } from '../config/providers.ts';
 import { CallFailure, failureFrom } from './failure.ts';
+import type { Incoming, Transport } from './transport.ts';
 import type { Post } from './wire.ts';
 
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
@@ -12,7 +14,7 @@ const LONGEST_TIMER_MS = 2 ** 31 - 1;
  */
 export async function connect<T>(
   provider: Provider,
-  { timeoutSeconds, signal }: { timeoutSeconds: number; signal: AbortSignal },
+  { transport, timeoutSeconds, signal }: { transport: Transport; timeoutSeconds: number; signal: AbortSignal },
   call: (post: Post) => Promise<T>,
 ): Promise<T> {
   const headers = headersFor(provider);
@@ -25,14 +27,16 @@ export async function connect<T>(
 
   async function* post<Event>(path: string, json: unknown): AsyncGenerator<Event> {
     const body = wellFormed(JSON.stringify(json));
-    // Following a redirect would hand the key to another host.
-    const init = { method: 'POST', headers, body, redirect: 'manual', signal: ended.signal } as const;
-    const response = await fetch(provider.baseUrl + path, init).catch((error: unknown) => {
-      throw networkFailure(error);
-    });
+    const response = await transport(provider.baseUrl + path, { headers, body, signal: ended.signal }).catch(
+      (error: unknown) => {
+        throw networkFailure(error);
+      },
+    );
     const type = response.headers.get('content-type') ?? '';
-    if (response.ok && type.includes('html')) throw new CallFailure('wrong-url', 'The answer is a web page');
-    if (!response.ok || type.includes('application/json')) throw failureFrom(await response.text(), response);
+    const isOk = response.status < 300;
+    if (isOk && type.includes('html')) throw new CallFailure('wrong-url', 'The answer is a web page');
+    if (!isOk || type.includes('application/json'))
+      throw failureFrom(response.body ? await text(response.body) : '', response);
     for await (const { data } of messagesOf(response, () => silence.refresh())) {
       if (!data.trim() || data.startsWith('[DONE]')) continue;
       const event = JSON.parse(data);
@@ -56,7 +60,7 @@ export async function connect<T>(
   }
 }
 
-async function* messagesOf({ body }: Response, onBytes: () => void): AsyncGenerator<EventSourceMessage> {
+async function* messagesOf({ body }: Incoming, onBytes: () => void): AsyncGenerator<EventSourceMessage> {
   const messages: EventSourceMessage[] = [];
   const parser = createParser({ onEvent: (message) => messages.push(message) });
   const decoder = new TextDecoder();
@@ -86,7 +90,7 @@ function wellFormed(json: string): string {
 
 /** Keeps only the error's code, because its message names the host. */
 function networkFailure(error: unknown): CallFailure {
-  const { code } = ((error as Error).cause ?? {}) as { code?: unknown };
+  const { code } = error as { code?: unknown };
   const cause = typeof code === 'string' ? code : 'no connection';
   return new CallFailure(/CERT|UNABLE_TO_VERIFY/.test(cause) ? 'certificate' : 'unreachable', cause);
 }

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { redactor } from '../base/secrets.ts';
 import type { Provider } from '../config/providers.ts';
+import type { Incoming } from './transport.ts';
 
 type Passing = 'outage' | 'rate-limit' | 'low-balance' | 'unreachable' | 'silence' | 'broken-reply';
 type Lasting = 'key' | 'forbidden' | 'quota' | 'unknown-model' | 'wrong-url' | 'certificate';
@@ -76,7 +77,7 @@ const BAD_REPLAY =
 const INVALID = /"(type|code)": ?"(invalid_\w+|\w*image\w*|data_residency_mismatch)"/;
 
 /** Reads an error from an HTTP response or, without a status, from inside a stream. */
-export function failureFrom(body: unknown, response?: Pick<Response, 'status' | 'headers'>): CallFailure {
+export function failureFrom(body: unknown, response?: Pick<Incoming, 'status' | 'headers'>): CallFailure {
   const { message, code } = readError(body);
   const text = typeof body === 'string' ? body : JSON.stringify(body);
   const implied = typeof code === 'number' ? code : INVALID.test(text) ? 400 : undefined;
@@ -106,7 +107,7 @@ function kindOf(status: number | undefined, message: string, body: string): Fail
 /** Gemini names the wait only in the body, and so does OpenAI once a stream has begun. */
 const WAIT_IN_BODY = /(?:(?:retry|try again) in |"retryDelay": ?")([\d.]+)(m?s)\b/i;
 
-function retryAfter(headers: Headers | undefined, body: string): number | undefined {
+function retryAfter(headers: Incoming['headers'] | undefined, body: string): number | undefined {
   const after = headers?.get('retry-after') ?? '';
   const [, amount, unit] = WAIT_IN_BODY.exec(body) ?? [];
   const wait = [

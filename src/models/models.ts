@@ -9,6 +9,7 @@ import { knownWindow } from './lineage.ts';
 import { splitModel } from './names.ts';
 import { conversationFor } from './replay.ts';
 import { plainerLevel } from './thinking.ts';
+import { postDirectly, type Transport } from './transport.ts';
 import {
   ContextOverflow,
   type ModelChain,
@@ -26,6 +27,7 @@ export interface ModelsOptions {
   timeoutSeconds: number;
   /** For each model of a chain. */
   maxRetries: number;
+  transport?: Transport;
   log: Log;
 }
 
@@ -43,7 +45,8 @@ const COOL_OFF_MS = 60_000;
 const LOCAL_WINDOW = 32_768;
 const CLOUD_WINDOW = 128_000;
 
-export function createModels({ providers, prices, timeoutSeconds, maxRetries, log }: ModelsOptions): Models {
+export function createModels(options: ModelsOptions): Models {
+  const { providers, prices, timeoutSeconds, maxRetries, transport = postDirectly, log } = options;
   /** When each model was last given up on, until it answers again. */
   const downSince = new Map<string, number>();
   /** What worked instead, for each model and level that was refused. */
@@ -74,7 +77,7 @@ export function createModels({ providers, prices, timeoutSeconds, maxRetries, lo
     const unusable = whyUnusable(provider);
     if (unusable) return { outcome: 'failed', reason: `${unusable}.` };
 
-    const target = { model, provider, price: prices[model], timeoutSeconds };
+    const target = { model, provider, price: prices[model], timeoutSeconds, transport };
     const levelKey = `${model} ${thinkingLevel}`;
     let level = standInLevels.has(levelKey) ? standInLevels.get(levelKey) : thinkingLevel;
     let conversation = conversationFor(model, request, false);
