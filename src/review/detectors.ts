@@ -1,7 +1,7 @@
 import { foldName } from '../config/fields.ts';
 import { matchesAny } from '../config/patterns.ts';
 import { chainOf } from '../subagents/main-model.ts';
-import type { Subagent } from '../subagents/roster.ts';
+import type { Subagent } from '../subagents/types.ts';
 import { isProse, isTest } from './classify.ts';
 import { groupBy } from './group.ts';
 import { RULES_FILE } from './pack.ts';

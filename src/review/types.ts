@@ -2,7 +2,7 @@ import type { Tool } from '../agent/tool.ts';
 import { type RepositoryConfig, SEVERITIES, type Severity } from '../config/repository.ts';
 import type { Settings } from '../config/settings.ts';
 import type { Usage } from '../models/types.ts';
-import type { Roster } from '../subagents/roster.ts';
+import type { Roster } from '../subagents/types.ts';
 import type { FileDiff } from '../workspace/diff.ts';
 import type { FileSource } from '../workspace/types.ts';
 

@@ -11,8 +11,6 @@ import { narrow, READ_ONLY_TOOLS, toolsHint } from './grants.ts';
 import { chainOf } from './main-model.ts';
 import type { Reach, Roster, RosterInput, Skipped } from './types.ts';
 
-export type { Roster, Subagent } from './types.ts';
-
 export const NO_REACH: Reach = { tools: [], agents: [], absent: [] };
 
 type Candidate = Definition & { kind: SubagentKind; file: string | null };
