@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { UserError } from '../base/errors.ts';
 import { byName, flag, foldName, list, number, text, webAddress } from './fields.ts';
+import { shellCodeIn } from './interpreters.ts';
 import { matchesAny, matchesRepository } from './patterns.ts';
 import { repositoryGlobs } from './repository-globs.ts';
 import { type Variables, variable } from './variables.ts';
@@ -17,7 +18,7 @@ const INHERITED = ['PATH', 'HOME', 'USER', 'LOGNAME', 'SHELL', 'LANG', 'TMPDIR']
 /** YAML reads `8080` and `true` as something other than text. */
 const word = z.preprocess(
   (value) => (typeof value === 'object' ? value : value?.toString()),
-  z.string({ error: 'use text' }),
+  z.string({ error: 'use text, in quotes if it is ~ or has a colon and a space' }),
 );
 
 /** Checked as a whole, because the report of one bad value would quote it, and it is probably a secret. */
@@ -45,7 +46,12 @@ const fields = z.object({
   device: text.min(1, 'name a device').transform(foldName).optional(),
   server: text.min(1, "name one of the device's servers").transform(foldName).optional(),
   enabled: flag.default(true),
-  tools: list.optional(),
+  // YAML takes an unquoted `!name` for a tag on an empty text, which would leave the server with no tools.
+  tools: z
+    .unknown()
+    .refine((written) => written !== '', 'list the tools, with quotes around each that starts with !')
+    .pipe(list)
+    .optional(),
   repositories: repositoryGlobs.optional(),
   timeout_seconds: number(z.number({ error: 'use a number above 0, up to 86400' }).positive().max(86_400)).default(120),
 });
@@ -56,7 +62,7 @@ const serverSchema = fields.superRefine((server, context) => {
   const refuse = (key: string, message: string): void => context.addIssue({ code: 'custom', path: [key], message });
   const ways = Object.keys(WAYS).filter((way) => way in server);
   if (ways.length !== 1) return refuse('url, command or device', 'give exactly one of the three');
-  const named = placeholdersIn(server.url ? [server.url] : isShell(server.command) ? [] : (server.args ?? []));
+  const named = placeholdersIn(server.url ? [server.url] : fillableArgs(server));
   for (const [way, keys] of Object.entries(WAYS)) {
     const stray = keys.find((key) => key in server && !(way in server) && !(key === 'env' && named.length > 0));
     if (stray) refuse(way, `${stray} goes only with ${way}`);
@@ -71,8 +77,9 @@ const serverSchema = fields.superRefine((server, context) => {
 });
 
 /** A shell looks variables up by itself, which keeps their values out of its code and out of the process list. */
-function isShell(command = ''): boolean {
-  return /(^|\/)(ba|da|k|z)?sh$/.test(command);
+function fillableArgs({ command = '', args = [] }: { command?: string; args?: string[] }): string[] {
+  const code = shellCodeIn([command, ...args]);
+  return args.filter((arg) => !code.includes(arg));
 }
 
 function bare(name: string): string {
@@ -128,8 +135,9 @@ export function endpointOf(server: McpServer, variables: Variables): { url: stri
 export function launchOf(server: McpServer, variables: Variables): { args: string[]; env: Variables } {
   const inherited = Object.fromEntries(INHERITED.map((name) => [name, variables[name]]));
   const env = { ...inherited, ...resolveValues(server.env, variables) };
-  const { command, args = [] } = server;
-  return { args: isShell(command) ? args : args.map((arg) => fill(arg, (name) => env[name])), env };
+  const fillable = fillableArgs(server);
+  const args = (server.args ?? []).map((arg) => (fillable.includes(arg) ? fill(arg, (name) => env[name]) : arg));
+  return { args, env };
 }
 
 /** For the redactor. */

@@ -1,5 +1,5 @@
 import { parse } from 'shell-quote';
-import { codeIn } from './interpreters.ts';
+import { codeIn } from '../config/interpreters.ts';
 
 const TOKEN = /\bPROMPT\b/g;
 const CLOSED_QUOTES = /^(?:[^'"\\]|\\.|'[^']*'|"(?:[^"\\]|\\.)*")*$/s;

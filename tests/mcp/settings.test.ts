@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
-import { mcpSecrets, mcpServersSchema } from '../../src/config/mcp.ts';
+import { parseYaml } from '../../src/base/yaml.ts';
+import { launchOf, mcpSecrets, mcpServersSchema } from '../../src/config/mcp.ts';
 import { prune } from '../../src/config/prune.ts';
 
 const url = 'http://localhost:9000/mcp/';
@@ -25,6 +26,9 @@ test.each([
   [{ url, command: 'npx' }, 'exactly one of the three'],
   [{ device: 'laptop', args: ['x'] }, 'args goes only with command'],
   [{ command: 'npx', args: '-y docs' }, 'one item for each argument'],
+  [{ command: 'npx', args: ['--header', { 'X-Team': 'shop' }] }, 'in quotes if it is ~ or has a colon'],
+  [{ url, ...(parseYaml('tools: !delete_*') as object) }, 'quotes around each that starts with !'],
+  [{ command: 'bash', args: ['start.sh', '--key=$KEY'] }, 'its args use the variable KEY'],
   [{ command: 'npx -y docs' }, 'list its arguments under args'],
   [{ url, repositories: ['acme/*', '!github:acme/secret'] }, 'write each as owner/name'],
   [{ url, repositories: ['acme/*', '!acme/secret.git'] }, 'write each as owner/name'],
@@ -45,4 +49,14 @@ test.each([
   const { dropped } = prune(mcpServersSchema, { docs });
   expect(dropped[0]?.reason).toContain(reason);
   expect(JSON.stringify(dropped)).not.toContain('pasted');
+});
+
+test.each([
+  ['bash', ['start.sh', '--key=$KEY'], ['start.sh', '--key=k']],
+  ['sh', ['-c', 'serve "$1" $OWN', 'sh', '$KEY'], ['-c', 'serve "$1" $OWN', 'sh', 'k']],
+  ['ash', ['-c', 'serve $KEY'], ['-c', 'serve $KEY']],
+  ['docker', ['exec', '$KEY', 'sh', '-c', 'cd $HOME'], ['exec', 'k', 'sh', '-c', 'cd $HOME']],
+])("variables are filled into all but a shell's code: %s %j", (command, args, filled) => {
+  const servers = mcpServersSchema.parse({ docs: { command, args, env: { KEY: 'DOCS_KEY' } } });
+  expect(launchOf(servers.get('docs')!, { DOCS_KEY: 'k', HOME: '/home/bot' }).args).toEqual(filled);
 });

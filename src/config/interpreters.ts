@@ -31,6 +31,11 @@ export function codeIn(words: string[]): { program: string; code: string[]; fix:
   });
 }
 
+/** Of those words, the ones that a shell runs. */
+export function shellCodeIn(words: string[]): string[] {
+  return codeIn(words).flatMap(({ program, code }) => (SHELL.test(program) ? code : []));
+}
+
 function fixFor(program: string): string {
   if (SHELL.test(program)) return `pass it as an argument, as in: sh -c 'tool "$1"' sh PROMPT`;
   if (REMOTE.test(program)) return 'run "daiv bridge" on the other machine instead';
