@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
 import express from 'express';
-import { onTestFinished } from 'vitest';
+import { afterAll, beforeAll, describe, onTestFinished } from 'vitest';
 import { bridge } from '../../src/server/bridge.ts';
 import { openDatabase } from '../../src/store/database.ts';
 import { createDevices } from '../../src/store/devices.ts';
@@ -9,6 +9,7 @@ import { createKeys } from '../../src/store/keys.ts';
 import { clientOf, listen } from '../mcp/support.ts';
 import { type Env, startDaiv } from '../support/cli.ts';
 import { memoryLog } from '../support/log.ts';
+import { lacks, startPostgres } from '../support/servers.ts';
 import { tempDir } from '../support/temp.ts';
 
 /** Each server and each worker has its own connection to the database and shares nothing else, as processes do. */
@@ -62,4 +63,17 @@ export async function setUp(mcp_servers: object, url?: string) {
     worker: async (settings: object = { coder: { device } }, patienceMs?: number) =>
       clientOf(settings, { relay: (await store()).devices, patienceMs }),
   };
+}
+
+/** Declares the same tests on each database. */
+export function onEachDatabase(declare: (setUpHere: (mcp_servers: object) => ReturnType<typeof setUp>) => void) {
+  describe('on SQLite', () => declare(setUp));
+  describe.skipIf(lacks('initdb', 'postgres'))('on PostgreSQL', () => {
+    let postgres: Awaited<ReturnType<typeof startPostgres>>;
+    beforeAll(async () => {
+      postgres = await startPostgres();
+    });
+    afterAll(() => postgres.close());
+    declare((mcp_servers) => setUp(mcp_servers, postgres.url));
+  });
 }

@@ -64,6 +64,8 @@ export async function serverWith(register: (server: McpServer) => void) {
 
 export const says = (text: string) => ({ content: [{ type: 'text' as const, text }] });
 
+export const pinging = () => serverWith((server) => server.registerTool('ping', {}, () => says('pong')));
+
 interface ClientOptions {
   variables?: Record<string, string>;
   relay?: Relay;
