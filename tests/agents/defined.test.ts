@@ -2,12 +2,13 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { readSettings } from '../../src/config/settings.ts';
 import { everything } from '../mcp/support.ts';
-import { sharedBot } from '../review/reviewers.ts';
+import { reviewers, seatOf, sharedBot } from '../review/reviewers.ts';
 import { calling } from '../support/agent.ts';
 import { subagentFile } from '../support/bot.ts';
 import { daiv } from '../support/cli.ts';
 import type { Script, SeenCall } from '../support/model/index.ts';
 import { echo, play, toolNames } from '../support/plays.ts';
+import { lacks } from '../support/servers.ts';
 import { tempDir } from '../support/temp.ts';
 
 const SLOTS = ['claude-haiku-5-5', 'claude-sonnet-4-5', 'claude-opus-4-5', 'claude-haiku-4-5'];
@@ -30,6 +31,7 @@ const SETTINGS = {
   },
   resource_access: { tools: ['ls'] },
   web_fetch: { enabled: true },
+  web_search: { enabled: true },
   mcp_servers: {
     demo: { ...everything, tools: ['echo', 'toggle-simulated-logging'] },
     other: { ...everything, tools: ['get-sum'] },
@@ -42,7 +44,10 @@ const skill = (name: string) => ({
 });
 
 describe('in a run', () => {
-  const { bot } = sharedBot('github', { settings: JSON.stringify(SETTINGS) });
+  const { bot, open, review } = sharedBot('github', {
+    settings: JSON.stringify(SETTINGS),
+    env: { TAVILY_API_KEY: 'never-used' },
+  });
   const newIssue = (files = {}) => bot.forge.repository({ 'a.txt': 'a\n', ...files }).issue();
   const isDelegated = (call: SeenCall) => call.messages[0]!.text === 'Go.';
   const delegated = () => bot.model.calls.filter(isDelegated);
@@ -129,8 +134,37 @@ describe('in a run', () => {
     const own = toolNames(delegated()[0]);
     expect(own).toEqual(toolNames(bot.model.calls[0]).filter((tool) => !tool.startsWith('agent__')));
     expect(own).toEqual(
-      expect.arrayContaining(['edit_file', 'forge_read', 'web_fetch', 'write_todos', 'mcp__demo__echo', 'skill']),
+      expect.arrayContaining([
+        'edit_file',
+        'forge_read',
+        'web_search',
+        'web_fetch',
+        'write_todos',
+        'mcp__demo__echo',
+        'skill',
+      ]),
     );
+  });
+
+  test.skipIf(lacks('bwrap'))('general-purpose runs commands in the sandbox, on the files of the run', async () => {
+    const answer = await delegate('general-purpose', play([calling('bash', { command: 'tr a z < a.txt' }), echo]));
+    expect(answer).toMatch(/^z\b/);
+  });
+
+  test("a detector has the four tools that read, and none of the run's others", async () => {
+    await review(open().request, reviewers());
+    const lists = new Set(bot.model.calls.map((call) => toolNames(call).join(' ')));
+    expect([...lists]).toEqual(['ls read_file glob grep report_findings judge_findings']);
+  });
+
+  test("a detector whose configured model fails is served by the main agent's fallback", async () => {
+    const config = { '.daiv.yml': 'models: { subagents: { cr-security: "anthropic:claude-typo" } }' };
+    const script = reviewers();
+    await review(open({ base: config }).request, (call) =>
+      call.model === 'claude-typo' ? { fail: 'unknown-model' } : script(call),
+    );
+    const served = bot.model.calls.filter((call) => seatOf(call) === 'cr-security');
+    expect(served.map(({ model }) => model)).toEqual(['claude-typo', 'claude-opus-5-5']);
   });
 
   test('/agents names every built-in subagent and detector', async () => {

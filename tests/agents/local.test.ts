@@ -106,7 +106,7 @@ describe('on the command line', () => {
   test('daiv agents --json has defined and external agents, and the servers that are absent', async () => {
     const { agents, absent } = JSON.parse((await (await start(['agents', '--json'])).daiv.ended).stdout);
     expect(agents.slice(-2)).toMatchObject([
-      { name: 'researcher', kind: 'defined', file: null, modelSource: 'main', tools: ['grep'] },
+      { name: 'researcher', title: 'Researcher', kind: 'defined', file: null, modelSource: 'main', tools: ['grep'] },
       { name: 'coder', kind: 'external', file: null, title: 'Codex', model: null },
     ]);
     expect(absent).toEqual([{ server: 'away', reason: expect.stringContaining('on the device laptop') }]);

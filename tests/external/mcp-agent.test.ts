@@ -5,8 +5,9 @@ import { join } from 'node:path';
 import { Client, StreamableHTTPClientTransport } from '@modelcontextprotocol/client';
 import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { mcpServersSchema } from '../../src/config/mcp.ts';
 import { fillTemplate, parseTemplate, type Template } from '../../src/external/template.ts';
-import { clientOf, isRunning } from '../mcp/support.ts';
+import { clientOf, isRunning, never } from '../mcp/support.ts';
 import { daiv, until } from '../support/cli.ts';
 import { failure, TOKEN, workspace } from './support.ts';
 
@@ -159,6 +160,19 @@ describe.each(['standard input', 'HTTP'])('over %s', (transport) => {
 test('an agent with no description of its own has a generic one', async () => {
   const { agents } = await clientOf({ coder: workspace().overStdio('--description', ' ') }).open();
   expect(agents).toMatchObject([{ title: 'daiv mcp-agent', description: expect.stringMatching(/^Hands a task/) }]);
+});
+
+test('two instances work at once', async () => {
+  const places = [workspace(), workspace()];
+  const servers = mcpServersSchema.parse({ app: places[0]!.overStdio(), site: places[1]!.overStdio() });
+  const { mcp } = clientOf({});
+  const results = [...servers.keys()].map((name) =>
+    mcp.runAgent({ servers, name, prompt: 'wait', taskId: name, onStatus() {}, signal: never }),
+  );
+  const pids = await Promise.all(places.map((place) => place.pids()));
+  expect(pids.flat().every(isRunning)).toBe(true);
+  for (const place of places) place.write({ finish: '' });
+  expect(await Promise.all(results)).toMatchObject([{ status: 'answered' }, { status: 'answered' }]);
 });
 
 test('a program ends with the worker, and its task is never started again', async () => {

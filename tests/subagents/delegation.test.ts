@@ -102,6 +102,17 @@ describe('delegation', () => {
     expect(promptOf(calls[1])).toBe('Sort.');
   });
 
+  it('shows a defined agent as a tool with its description and one prompt, and keeps its instructions to it', async () => {
+    const settings = 'agents: { mail-triage: { description: Sorts mail., instructions: Never reply. } }';
+    const { outcome, calls } = await start('Done.', () => '', { settings });
+    await outcome;
+    const { name, description, parameters } = calls[0]!.tools.at(-1)!;
+    expect([name, description]).toEqual(['agent__mail-triage', 'Sorts mail.']);
+    expect(Object.keys((parameters as any).properties)).toEqual(['prompt']);
+    expect(calls[0]!.system).not.toContain('mail');
+    expect(JSON.stringify(calls[0]!.body)).not.toContain('Never reply');
+  });
+
   it('withholds general-purpose at a threshold of 1, and no other', async () => {
     const { outcome } = await start(general('x'), () => 'Ran.', {
       settings: 'agent: { delegation_work_ratio_threshold: 1 }\nagents: { own: { description: Helps. } }',
@@ -209,6 +220,31 @@ describe('delegation', () => {
       },
     );
     expect((await outcome).text).toBe('openai/gpt-6.1-sol low');
+  });
+
+  it('serves a configured model that fails from the same fallback', async () => {
+    const { outcome, calls } = await start(
+      calling('agent__explore', { prompt: 'Go.' }),
+      ({ model }) => (model === 'claude-typo' ? { fail: 'unknown-model' } : model),
+      { settings: 'models: { subagents: { explore: "anthropic:claude-typo" } }' },
+    );
+    expect((await outcome).text).toBe('openai/gpt-6.1-sol');
+    expect(calls[1]!.model).toBe('claude-typo');
+  });
+
+  it('gives the caller one report, however many calls the subagent made', async () => {
+    const { outcome, calls } = await start(
+      general('Read them.'),
+      ({ messages }) => {
+        const step = messages.filter(({ role }) => role === 'assistant').length;
+        return step < 3 ? { text: 'Reading on.', ...calling('read_file', { path: `${step}.txt` }) } : 'All alike.';
+      },
+      { files: { '0.txt': 'bulk', '1.txt': 'bulk', '2.txt': 'bulk' } },
+    );
+    await outcome;
+    expect(promptOf(calls.at(-2)).match(/bulk/g)).toHaveLength(3);
+    expect(calls.at(-1)!.results).toEqual(['All alike.']);
+    expect(promptOf(calls.at(-1))).not.toMatch(/bulk|Reading on/);
   });
 
   it("counts subagents against the run's one cost limit", async () => {

@@ -122,6 +122,8 @@ describe('the folder', () => {
     [subagentFile({ name: '[a, b]' }), 'not one line of text'],
     [subagentFile({ name: 'a', description: '""' }), 'no description'],
     [subagentFile({ name: 'a' }, ' '), 'body is empty'],
+    [subagentFile({ name: 'general-purpose' }), 'reserved'],
+    [subagentFile({ name: 'explore' }), 'reserved'],
     [subagentFile({ name: 'CR-Tests' }), 'reserved'],
     [subagentFile({ name: 'Good' }), 'already taken by .agents/subagents/a.MD'],
     [subagentFile({ name: 'a', model: 'Claude Sonnet 4.5' }), 'A spelling that works is sonnet'],

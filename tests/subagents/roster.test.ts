@@ -89,6 +89,27 @@ describe('the roster', () => {
     expect(project.agent('general-purpose')).toMatchObject({ model: OPUS, thinkingLevel: 'high' });
   });
 
+  it.each(['general-purpose', 'explore', 'cr-security', 'a'])(
+    "gives %s its entry's model and level, whoever wrote it and whatever the run picked",
+    async (name) => {
+      const entries = JSON.stringify({ [name]: { model: 'haiku', thinking_level: 'minimal' } });
+      const [file, choice] = [
+        { model: 'sonnet', thinking_level: 'low' },
+        { model: 'opus', max: true },
+      ];
+      const projects = await Promise.all([
+        withFile(file, `models: { subagents: ${entries} }`, { choice }),
+        withFile(file, '', { choice, env: { DAIV_AGENT_SUBAGENT_MODELS: entries } }),
+      ]);
+      for (const { agent } of projects) expect(agent(name)).toMatchObject({ model: HAIKU, thinkingLevel: 'minimal' });
+    },
+  );
+
+  it("gives a file that sets neither the main agent's model and level", async () => {
+    const project = await withFile({}, '', { choice: { model: 'opus', thinkingLevel: 'xhigh' } });
+    expect(project.agent('a')).toMatchObject({ model: OPUS, thinkingLevel: 'xhigh' });
+  });
+
   it('keeps a subagent that has a configured model, even if neither that nor its own can be built', async () => {
     const project = await withFile({ model: 'nowhere:x' }, '', {
       env: { DAIV_AGENT_SUBAGENT_MODELS: '{"a": "openai:gpt-5"}' },
