@@ -10,6 +10,9 @@ export const COMMANDS = {
   stop: 'Stops what is running or waiting in this conversation.',
 };
 
+/** The words that the bot asks for, which people also type with a slash. */
+const REPLIES = ['proceed', 'continue'];
+
 interface Command {
   name: string;
   args: string;
@@ -27,7 +30,7 @@ export type Invocation = ({ kind: 'command' } & Command) | { kind: 'request'; te
 /** For text that is all meant for the bot. An unknown `/word` is a slip only on its own: "/health returns 500" is a request. */
 export function readPrompt(text: string, known: string[]): Invocation {
   const command = readCommand(text);
-  const isCommand = command && (known.includes(command.name) || !command.args);
+  const isCommand = command && (known.includes(command.name) || !(command.args || REPLIES.includes(command.name)));
   return isCommand ? { kind: 'command', ...command } : { kind: 'request', text };
 }
 

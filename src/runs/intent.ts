@@ -11,8 +11,8 @@ export type Asked = Intent | { kind: 'command'; name: string };
 /** What people say first, and which changes nothing. */
 const COURTESIES = /^[\s,:]*(?:(?:please|yes|ok|okay|lgtm|looks good(?: to me)?|great|thanks)[\s,.!]+){0,4}/i;
 /** A sentence that is a question approves nothing. */
-const APPROVAL = /^proceed(?![\w'’-]|(?:[^.!\n]|[.!]\S)*\?)/i;
-const CONTINUATION = /^(?:continue|try again)\b/i;
+const APPROVAL = /^\/?proceed(?![\w'’-]|(?:[^.!\n]|[.!]\S)*\?)/i;
+const CONTINUATION = /^(?:\/?continue|try again)\b/i;
 
 export function intentOf(invocation: Invocation, skills: Skill[], subject: Subject | undefined): Asked {
   if (invocation.kind === 'request') {

@@ -26,6 +26,7 @@ describe('a comment', () => {
     '@daiv…why',
     '@daiv...why',
     '@daiv你好',
+    '@daiv /continue',
     '@daiv stop the server from crashing',
     'why did @daiv stop',
   ])('%j is a request', (body) => expect(read(body)).toMatchObject({ kind: 'request' }));
@@ -73,6 +74,9 @@ describe('a comment', () => {
   it.each([
     ['@daiv yes, proceed', 'approve'],
     ['@daiv Looks good, thanks! Please proceed with step 1.', 'approve'],
+    ['@daiv /proceed', 'approve'],
+    ['@daiv /proceed with step 1', 'approve'],
+    ['@daiv /proceed?', undefined],
     ['@daiv ok, proceed?', undefined],
     ['@daiv ok, but do not proceed', undefined],
     ['@daiv not ok. Proceed later', undefined],
