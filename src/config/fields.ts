@@ -9,7 +9,7 @@ export const flag = z.preprocess(
   z.boolean({ error: 'use true or false' }),
 );
 
-export const text = z.string({ error: 'use text' }).trim();
+export const text = z.string({ error: 'use text, in quotes if it looks like a number' }).trim();
 
 export const modelName = z
   .string({ error: 'use a model such as anthropic:claude-sonnet-5-5' })
@@ -35,9 +35,15 @@ export const list = z.preprocess(
     const items = typeof value === 'string' ? value.split(/,(?![^{]*\})/).filter((item) => item.trim()) : value;
     return Array.isArray(items) ? items.map((item) => (typeof item === 'number' ? String(item) : item)) : items;
   },
-  z.array(z.string({ error: 'use a list of text items' }).trim().min(1, 'remove the empty item'), {
-    error: 'use a list',
-  }),
+  z.array(
+    z
+      .string({ error: 'use a list of text items' })
+      .trim()
+      .min(1, 'remove the empty item, or put quotes around one that starts with !'),
+    {
+      error: 'use a list',
+    },
+  ),
 );
 
 /** A mapping that may be left out, which gives each of its fields its default. */

@@ -33,6 +33,21 @@ describe('.daiv.yml', () => {
     expect([config.models.agent, problems]).toEqual([{ model: 'opus' }, []]);
   });
 
+  it('takes keys with their dots, as the docs name them, and a switch without its "enabled"', () => {
+    const typed = 'review.auto: true\nreview: { max_inline: 3 }\nmodels.subagents.a: b\nmodels.subagents.c: d\n';
+    const nested = 'review: { auto: true, max_inline: 3 }\nmodels: { subagents: { a: b, c: d } }\n';
+    const reading = readRepositoryConfig(`${typed}pipeline_watch: off`);
+    expect(reading).toEqual(readRepositoryConfig(`${nested}pipeline_watch: { enabled: false }`));
+    expect([reading.config.review.auto, reading.config.pipeline_watch.enabled]).toEqual([true, false]);
+  });
+
+  it('reports a key that is set twice, and then lets nobody in if it is the list of people', () => {
+    expect(readRepositoryConfig('review.auto: true\nreview: { auto: false }').problems).toEqual([
+      { where: '.daiv.yml: review', reason: expect.stringContaining('set twice') },
+    ]);
+    expect(readRepositoryConfig('allowed_usernames: [ana]\nallowed-usernames: []').locked).toContain('set twice');
+  });
+
   it.each(['', '# nothing\n', '---\n', 'models:\nallowed_usernames:\n'])('takes %j for the defaults', (text) => {
     expect(readRepositoryConfig(text)).toEqual({ config: repositorySchema.parse({}), problems: [] });
   });
