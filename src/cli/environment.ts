@@ -1,10 +1,9 @@
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync, readFileSync, statSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
-import { parse } from 'dotenv';
 import { messageOf, UserError } from '../base/errors.ts';
 import { createLog, type Log } from '../base/log.ts';
 import { type Redact, redactor } from '../base/secrets.ts';
-import { UNDECODABLE } from '../base/yaml.ts';
+import { readEnvFile } from '../config/env-file.ts';
 import { mcpSecrets } from '../config/mcp.ts';
 import { mergeSettings, readWritten, type Settings, type Written } from '../config/settings.ts';
 import { expandHome, type Variables } from '../config/variables.ts';
@@ -34,22 +33,11 @@ export interface GlobalOptions {
   config?: string;
 }
 
-/** dotenv ends the value at such a `#`, where a shell and Compose go on. */
-const BARE_HASH = /^[ \t]*(?:export +)?(\w+)[ \t]*=(?![ \t]*['"`])[^#\r\n]*(?<![ \t])#/m;
-
 /** Nothing is read from the current directory, which may be a stranger's checkout. */
 export function loadEnvironment({ config }: GlobalOptions): Environment {
-  const named = config ?? process.env.DAIV_CONFIG;
-  const settingsFile = resolve(expandHome(named || '~/.config/daiv/daiv.yml'));
-  if (!existsSync(settingsFile)) {
-    const misnamed = join(dirname(settingsFile), 'daiv.yaml');
-    if (existsSync(misnamed)) throw new UserError(`The settings file is ${settingsFile}. Rename ${misnamed} to that.`);
-    // A folder with a `.env` and no settings is a whole set-up. Any other missing file is a slip.
-    if (named && (basename(settingsFile) !== 'daiv.yml' || !existsSync(dirname(settingsFile))))
-      throw new UserError(`The settings file ${settingsFile} does not exist. Correct --config or DAIV_CONFIG.`);
-  }
+  const settingsFile = findSettingsFile(config ?? process.env.DAIV_CONFIG);
   const envFile = join(dirname(settingsFile), '.env');
-  const ownVariables = readEnvFile(envFile);
+  const ownVariables = readEnvFile(envFile, readIfPresent(envFile) ?? '');
   const set = Object.entries(process.env).filter(([, value]) => value);
   const variables: Variables = { ...ownVariables, ...Object.fromEntries(set) };
 
@@ -69,12 +57,20 @@ export function loadEnvironment({ config }: GlobalOptions): Environment {
   };
 }
 
-function readEnvFile(path: string): Variables {
-  const text = readIfPresent(path) ?? '';
-  if (text.startsWith(UNDECODABLE)) throw new UserError(`${path} is not UTF-8 text. Save it as UTF-8.`);
-  const [, cut] = BARE_HASH.exec(text) ?? [];
-  if (cut) throw new UserError(`${path}: ${cut} holds a #. Put the value in quotes, or a space before a comment.`);
-  return parse(text);
+function findSettingsFile(named: string | undefined): string {
+  const path = resolve(expandHome(named || '~/.config/daiv/daiv.yml'));
+  const refuse = (fault: string): UserError => new UserError(`${path} ${fault}. Correct --config or DAIV_CONFIG.`);
+  if (basename(path) === '.env')
+    throw refuse(`is not the settings file. It is read when you name ${join(dirname(path), 'daiv.yml')}`);
+  if (existsSync(path)) {
+    if (statSync(path).isDirectory()) throw refuse(`is a folder. Name the file, as ${join(path, 'daiv.yml')}`);
+    return path;
+  }
+  const misnamed = join(dirname(path), 'daiv.yaml');
+  if (existsSync(misnamed)) throw new UserError(`The settings file is ${path}. Rename ${misnamed} to that.`);
+  // A folder with a `.env` and no settings is a whole set-up. Any other missing file is a slip.
+  if (named && (basename(path) !== 'daiv.yml' || !existsSync(dirname(path)))) throw refuse('does not exist');
+  return path;
 }
 
 function readIfPresent(path: string): string | undefined {

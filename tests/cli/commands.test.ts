@@ -48,6 +48,8 @@ describe('a settings file that is not there', () => {
   it.each([
     ['daiv.yml', { '.env': '' }, 0, /^$/],
     ['davi.yml', { 'daiv.yml': '' }, 1, /davi\.yml does not exist/],
+    ['.env', { '.env': 'A=b' }, 1, /\.env is not the settings file.*daiv\.yml/],
+    ['', {}, 1, /is a folder\. Name the file/],
     ['daiv.yml', { 'daiv.yaml': '' }, 1, /Rename .*daiv\.yaml/],
   ])('%s beside %j exits %i', async (name, files, code, stderr) => {
     expect(await daiv(['agents', '--config', join(tempDir(files), name)])).toMatchObject({
