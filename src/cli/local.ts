@@ -4,9 +4,11 @@ import type { Tool } from '../agent/tool.ts';
 import { UserError } from '../base/errors.ts';
 import type { Log } from '../base/log.ts';
 import type { ThinkingLevel } from '../config/thinking.ts';
+import { usableProviders } from '../models/names.ts';
+import { assertRunnable } from '../runs/main-agent.ts';
 import { type Project, type ProjectFiles, resolveProject } from '../runs/project.ts';
 import { type Access, type Equipment, openToolbox } from '../runs/toolbox.ts';
-import type { RunChoice } from '../subagents/main-model.ts';
+import { catalogOf, type RunChoice } from '../subagents/main-model.ts';
 import { localGit } from '../workspace/git.ts';
 import type { Environment, GlobalOptions } from './environment.ts';
 import { openEquipment } from './equipment.ts';
@@ -50,6 +52,14 @@ export async function withLocal<Result>(
     await toolbox.close();
     await equipment.mcp.close();
   }
+}
+
+/** Someone with no key at all may have put it in a `.env` that this installation does not read. */
+export function assertRunnableHere(project: Project, { settings, envFile }: Environment): void {
+  const { unusable } = project.main;
+  if (unusable && usableProviders(catalogOf(settings)).length === 0)
+    throw new UserError(`${unusable} Variables go in ${envFile} or the environment.`);
+  assertRunnable(project);
 }
 
 export function choiceOf({ model, thinking, max }: LocalOptions): RunChoice {

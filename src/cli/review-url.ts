@@ -5,7 +5,6 @@ import { readPlatforms } from '../config/platforms.ts';
 import type { ReviewOptions } from '../review/review.ts';
 import type { Finding, Review } from '../review/types.ts';
 import { repositoryKey } from '../runs/intake.ts';
-import { assertRunnable } from '../runs/main-agent.ts';
 import { loadProject, logProblems } from '../runs/project.ts';
 import { fetchRequest } from '../runs/request.ts';
 import { reviewPrivately, reviewPublicly } from '../runs/request-review.ts';
@@ -13,6 +12,7 @@ import { READ_ONLY_TOOLS } from '../subagents/grants.ts';
 import type { RunChoice } from '../subagents/main-model.ts';
 import { fileTools } from '../tools/files.ts';
 import type { Environment } from './environment.ts';
+import { assertRunnableHere } from './local.ts';
 import { openForges, openGit } from './platforms.ts';
 
 export interface UrlReview extends ReviewOptions {
@@ -55,7 +55,7 @@ export async function reviewUrl(
     tools: READ_ONLY_TOOLS,
   });
   logProblems(project, run.log);
-  assertRunnable(project);
+  assertRunnableHere(project, environment);
 
   const tree = await mirror.checkout(commits.head);
   try {

@@ -9,7 +9,7 @@ import type { Usage } from '../models/types.ts';
 import { codeReviewTool, readReviewRequest } from '../review/tool.ts';
 import { commandList, commandNames, readPrompt, unknownCommand } from '../runs/commands.ts';
 import { attend } from '../runs/external.ts';
-import { assertRunnable, mainAgent } from '../runs/main-agent.ts';
+import { mainAgent } from '../runs/main-agent.ts';
 import { logProblems, readProject, resolveProject } from '../runs/project.ts';
 import { rosterText } from '../runs/roster-view.ts';
 import { isBuiltInReview, PLAN_SKILL, type Skill } from '../skills/catalog.ts';
@@ -18,7 +18,7 @@ import type { Perform } from '../subagents/delegation.ts';
 import { folderFiles } from '../workspace/folder.ts';
 import { localProject } from './agents.ts';
 import { type Environment, logFor } from './environment.ts';
-import { choiceOf, findRoot, type Local, type LocalOptions, withLocal } from './local.ts';
+import { assertRunnableHere, choiceOf, findRoot, type Local, type LocalOptions, withLocal } from './local.ts';
 import { loadLocalEnvironment } from './local-environment.ts';
 import { withLocalRun } from './local-run.ts';
 import { printable, printJson, printResult } from './terminal.ts';
@@ -51,7 +51,7 @@ async function runPrompt(prompt: string, options: LocalOptions): Promise<number>
   if (skill && isBuiltInReview(skill))
     return (await import('./review.ts')).review(undefined, { ...options, focus: readReviewRequest(args).steer });
   if (name && !skill) return report(await runCommand(name, project.skills, environment, options), NO_USAGE, options);
-  assertRunnable(project);
+  assertRunnableHere(project, environment);
 
   const startedAt = Date.now();
   const access = name === PLAN_SKILL ? 'read-only' : 'read-write';

@@ -160,7 +160,7 @@ describe('daiv run', () => {
     expect(await daiv(['run', 'Hello'])).toMatchObject({
       code: 1,
       stdout: '',
-      stderr: expect.stringContaining('ANTHROPIC_API_KEY'),
+      stderr: expect.stringMatching(/ANTHROPIC_API_KEY.*Variables go in \S+\.config\/daiv\/\.env/),
     });
     expect(await daiv(['run', 'Hello', '--model', 'x:y'], { env: { OPENAI_API_KEY: 'key' } })).toMatchObject({
       code: 1,
