@@ -1,7 +1,7 @@
 import type { ClaimedRun, Runs } from '../store/runs.ts';
 import type { Lane } from '../store/schema.ts';
+import { LEASE_MS } from './leases.ts';
 
-export const LEASE_MS = 20_000;
 /** After an outage of the database or a pause of the machine, every lease may have lapsed, and no worker has died. */
 const RENEWAL_MS = 5000;
 /** A worker with no free slot leaves a lapsed run this long to those that have one. */

@@ -3,10 +3,11 @@ import { messageOf } from '../base/errors.ts';
 import { fenced } from '../base/fence.ts';
 import { within } from '../base/waiting.ts';
 import { outlastingOutages } from '../store/postgres.ts';
-import { type ClaimedRun, LeaseLost } from '../store/runs.ts';
+import { LeaseLost } from '../store/runs.ts';
 import type { Lane } from '../store/schema.ts';
-import { createClaims, LEASE_MS } from './claims.ts';
+import { createClaims } from './claims.ts';
 import { ShuttingDown, Stopped } from './job.ts';
+import { assertHeld, type Hold, renewLeases } from './leases.ts';
 import { advance } from './pipeline.ts';
 import type { Services } from './services.ts';
 
@@ -26,16 +27,10 @@ export interface Worker {
   close(): Promise<void>;
 }
 
-interface Hold {
-  controller: AbortController;
-  renewedAt: number;
-  isAbandoned?: boolean;
-}
-
 /** Each lane has slots of its own, so that a command never waits behind an agent. */
 export function startWorker(services: Services): Worker {
   const { store, queue, log } = services;
-  const active = new Map<ClaimedRun, Hold>();
+  const active = new Set<Hold>();
   const claim = createClaims(store.runs);
   const newSlots = (): Record<Lane, PQueue> => ({
     triage: new PQueue({ concurrency: TRIAGE_SLOTS }),
@@ -62,51 +57,30 @@ export function startWorker(services: Services): Worker {
 
   async function takeRun(lane: Lane, from: typeof slots): Promise<void> {
     const renewedAt = Date.now();
-    const busy = [...active.keys()].filter((run) => run.lane === lane).map(({ repository }) => repository);
+    const busy = [...active].filter(({ run }) => run.lane === lane).map(({ run }) => run.repository);
     // A worker that has gone over its limit starts nothing new until it is back under it.
     const isFull = from === reserve || slots[lane].pending + reserve[lane].pending > slots[lane].concurrency;
     const run = closing ? undefined : await claim(lane, { busy, isFull });
     lastComplaint = undefined;
     if (!run) return;
     if (closing) return store.runs.handOver(run);
-    const hold = { controller: new AbortController(), renewedAt };
+    const hold: Hold = { run, controller: new AbortController(), renewedAt };
     const { signal } = hold.controller;
     if (run.stoppedBy && lane !== 'triage') hold.controller.abort(new Stopped());
-    active.set(run, hold);
+    active.add(hold);
     void look(lane, from);
     await fenced(
-      () => assertHeld(run, hold),
+      async () => (active.has(hold) ? assertHeld(store.runs, hold) : undefined),
       () => outlastingOutages(signal, () => advance(run, services, signal)),
-    ).finally(() => active.delete(run));
+    ).finally(() => active.delete(hold));
     void look('conversation'); // this run may have been holding up its thread
     if (lane === 'triage') void look(lane); // or its repository's share of triage
   }
 
-  /** After a pause, such as a frozen machine, another worker may have the run before the next renewal has said so. */
-  async function assertHeld(run: ClaimedRun, hold: Hold): Promise<void> {
-    const isStale = (): boolean => Date.now() - hold.renewedAt > LEASE_MS / 2;
-    if (hold.isAbandoned) throw new LeaseLost();
-    if (!active.has(run) || !isStale()) return;
-    await renewLeases([run]);
-    if (isStale()) throw new LeaseLost();
-  }
-
-  async function renewLeases(runs: ClaimedRun[]): Promise<void> {
-    const now = Date.now();
-    const held = runs.length > 0 ? await store.runs.renew(runs, LEASE_MS) : [];
-    for (const run of runs) {
-      const [hold, row] = [active.get(run), held.find(({ lease }) => lease === run.lease)];
-      if (!hold) continue;
-      hold.renewedAt = row ? now : 0;
-      if (!row) hold.controller.abort(new LeaseLost());
-      else if (row.stopped && run.lane !== 'triage') hold.controller.abort(new Stopped());
-    }
-  }
-
   /** For a run that does not heed its signal, such as one that is waiting out a rate limit. It can write no more. */
-  async function abandon([run, hold]: [ClaimedRun, Hold]): Promise<void> {
-    hold.isAbandoned = true;
-    await store.runs.handOver(run, SETTLE_MS).catch(complain);
+  async function abandon(hold: Hold): Promise<void> {
+    hold.isLost = true;
+    await store.runs.handOver(hold.run, SETTLE_MS).catch(complain);
   }
 
   const lanes = Object.keys(slots) as Lane[];
@@ -114,7 +88,7 @@ export function startWorker(services: Services): Worker {
   let renewal: Promise<void> | undefined;
   const timer = setInterval(() => {
     for (const lane of lanes) void look(lane, slots[lane].pending < slots[lane].concurrency ? slots : reserve);
-    renewal ??= renewLeases([...active.keys()])
+    renewal ??= renewLeases(store.runs, [...active])
       .catch(complain)
       .finally(() => {
         renewal = undefined;
@@ -124,7 +98,7 @@ export function startWorker(services: Services): Worker {
   return {
     async close() {
       closing = true;
-      for (const { controller } of active.values()) controller.abort(new ShuttingDown());
+      for (const { controller } of active) controller.abort(new ShuttingDown());
       await within(WIND_DOWN_MS, Promise.all(lanes.flatMap((lane) => [slots[lane].onIdle(), reserve[lane].onIdle()])));
       clearInterval(timer);
       await within(HAND_OVER_MS, Promise.all([renewal, ...[...active].map(abandon)]));

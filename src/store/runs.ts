@@ -48,6 +48,7 @@ export interface ClaimedRun extends Run {
 /** The lease ran out and another worker has the run: whoever gets this must do nothing more for it. */
 export class LeaseLost extends Error {
   override name = 'LeaseLost';
+  override message = 'Another worker has taken over';
 }
 
 export interface Runs {
