@@ -9,7 +9,8 @@ import { added, finding, reviewing } from './reviewing.ts';
 
 // What GitHub itself publishes, in place of the fake: its example webhooks and its GraphQL schema.
 
-const folder = dirname(createRequire(import.meta.url).resolve('@octokit/webhooks-examples/package.json'));
+const require = createRequire(import.meta.url);
+const folder = dirname(require.resolve('@octokit/webhooks-examples/package.json'));
 
 const EXAMPLES = readdirSync(folder)
   .filter((name) => /^(api|ghes)/.test(name))
