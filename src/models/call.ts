@@ -60,12 +60,7 @@ async function call(
       model: name,
       level,
       system: request.system.trim() ? request.system : '',
-      // Gemini refuses `$schema`, and it tells no model anything.
-      tools: request.tools.map(({ name, description, parameters: { $schema: _, ...parameters } }) => ({
-        name,
-        description,
-        parameters,
-      })),
+      tools: request.tools,
       turns: conversation.turns,
       // Short enough for every provider, and names no repository.
       cacheKey: digest(request.cacheKey),

@@ -7,6 +7,7 @@ import type {
 } from 'openai/resources/chat/completions';
 import { breakpoints, CACHED } from './breakpoints.ts';
 import { readChat } from './chat-stream.ts';
+import { geminiSchema } from './gemini-schema.ts';
 import { dataUrl } from './image.ts';
 import { claudeMaxTokens, lineageOf } from './lineage.ts';
 import { effortOf } from './thinking.ts';
@@ -25,6 +26,11 @@ interface Text {
 export async function send(request: WireRequest): Promise<WireReply> {
   const { type, model, tools, cacheKey } = request;
   const effort = effortOf(request);
+  const { maker } = lineageOf(model);
+  const functions = tools.map((tool) => ({
+    ...tool,
+    ...(maker === 'gemini' && { parameters: geminiSchema(tool.parameters) }),
+  }));
   const dialect =
     type === 'openrouter'
       ? { session_id: cacheKey, reasoning: effort && { effort } }
@@ -34,8 +40,8 @@ export async function send(request: WireRequest): Promise<WireReply> {
     stream: true,
     ...dialect,
     // Other models get their server's limit: a local one refuses any that does not fit in its window.
-    ...(lineageOf(model).maker === 'claude' && { max_tokens: claudeMaxTokens(model) }),
-    ...(tools.length > 0 && { tools: tools.map((tool) => ({ type: 'function', function: { ...tool } })) }),
+    ...(maker === 'claude' && { max_tokens: claudeMaxTokens(model) }),
+    ...(tools.length > 0 && { tools: functions.map((each) => ({ type: 'function', function: each })) }),
     messages: toMessages(request),
   });
   return readChat(chunks, request);

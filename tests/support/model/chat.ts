@@ -53,6 +53,7 @@ export const chat: Format = {
     );
     const tools = (body.tools ?? []).map((tool: any) => tool.function);
     checkTools(tools);
+    if (provider === 'google') for (const { parameters } of tools) checkGeminiSchema(parameters);
     checkSignatures(body, provider);
     const [first] = body.messages;
     const system = first?.role === 'system' ? textsOf(first.content).join('\n\n') : '';
@@ -69,6 +70,12 @@ export const chat: Format = {
     choices: [{ index: 0, delta: { content: '' }, finish_reason: 'error' }],
   }),
 };
+
+function checkGeminiSchema({ properties = {}, items = [], anyOf = [], ...rest }: any) {
+  const bounds = 'minimum maximum minLength maxLength minItems maxItems minProperties maxProperties';
+  onlyFields(rest, `type format title description nullable enum required pattern example default ${bounds}`);
+  for (const schema of [Object.values(properties), items, anyOf].flat()) checkGeminiSchema(schema);
+}
 
 function readMessages(messages: any[]) {
   demand(messages[0]?.role === 'user', 'The conversation must start with a user message');
