@@ -40,7 +40,7 @@ function isPrivateKey(pem: string): boolean {
 
 /** People often give the API's address, from which the web address follows. */
 export const siteAddress = webAddress.transform((url) =>
-  url.replace(/\/api\/v[34]$/, '').replace(/^https:\/\/api\.github\.com$/, 'https://github.com'),
+  url.replace(/\/api\/v[34]$/, '').replace(/^https:\/\/api\.(github\.com|[\w-]+\.ghe\.com)$/, 'https://$1'),
 );
 
 /** A command that only calls the platforms needs no webhook secret. An empty one verifies nothing. */

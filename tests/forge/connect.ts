@@ -1,5 +1,6 @@
 import { expect, onTestFinished } from 'vitest';
 import { redactor } from '../../src/base/secrets.ts';
+import { readPlatforms } from '../../src/config/platforms.ts';
 import { createGitHub } from '../../src/forge/github/forge.ts';
 import { createGitLab } from '../../src/forge/gitlab/forge.ts';
 import type { CommentEvent, Forge } from '../../src/forge/types.ts';
@@ -10,16 +11,9 @@ export const SECRET = 'correct-horse-battery';
 
 export function adapterFor(env: Record<string, string>): Forge {
   const context = { log: memoryLog().log, redact: redactor([SECRET]) };
-  if (env.CODEBASE_GITLAB_URL) {
-    const { CODEBASE_GITLAB_URL: url, CODEBASE_GITLAB_AUTH_TOKEN: token } = env;
-    return createGitLab({ url, token, webhookSecret: env.CODEBASE_GITLAB_WEBHOOK_SECRET }, context);
-  }
-  const { CODEBASE_GITHUB_APP_ID: appId, CODEBASE_GITHUB_PRIVATE_KEY: privateKey, CODEBASE_GITHUB_TOKEN: token } = env;
-  const auth = token ? { kind: 'token' as const, token } : { kind: 'app' as const, appId, privateKey };
-  return createGitHub(
-    { url: env.CODEBASE_GITHUB_URL, auth, webhookSecret: env.CODEBASE_GITHUB_WEBHOOK_SECRET },
-    context,
-  );
+  const hasSecret = env.CODEBASE_GITHUB_WEBHOOK_SECRET || env.CODEBASE_GITLAB_WEBHOOK_SECRET;
+  const { github, gitlab } = readPlatforms(env, hasSecret ? 'with webhooks' : 'without webhooks');
+  return gitlab ? createGitLab(gitlab, context) : createGitHub(github!, context);
 }
 
 /** A fake platform with one repository, and the adapter for it. The test fails if it leaves a violation. */

@@ -1,6 +1,7 @@
 import { createHmac, generateKeyPairSync } from 'node:crypto';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { UserError } from '../../src/base/errors.ts';
+import { siteAddress } from '../../src/config/platforms.ts';
 import { apiUrl } from '../../src/forge/github/client.ts';
 import { adapterFor, CHANGE, connect, INLINE, POST_COMMENT } from './connect.ts';
 
@@ -25,8 +26,8 @@ test.each([
   ['https://github.com', 'https://api.github.com'],
   ['https://acme.ghe.com', 'https://api.acme.ghe.com'],
   ['https://git.example.com:8443', 'https://git.example.com:8443/api/v3'],
-])('the API of %s is at %s', (url, api) => {
-  expect(apiUrl(url)).toBe(api);
+])('the API of %s is at %s, and either address may be given', (url, api) => {
+  expect([apiUrl(url), siteAddress.parse(api), siteAddress.parse(url)]).toEqual([api, url, url]);
 });
 
 describe('webhooks', () => {
@@ -150,7 +151,7 @@ describe('an App', () => {
 
   test("names the fix for half a key, another App's key and a wrong id", async () => {
     const { env, violations } = (await connect('github')).fake;
-    const self = (changes) => adapterFor({ ...env, ...changes }).self();
+    const self = async (changes) => adapterFor({ ...env, ...changes }).self();
     const another = generateKeyPairSync('rsa', { modulusLength: 2048 }).privateKey.export({
       type: 'pkcs1',
       format: 'pem',

@@ -1,4 +1,3 @@
-import { createPrivateKey } from 'node:crypto';
 import { createAppAuth } from '@octokit/auth-app';
 import type { Octokit } from '@octokit/rest';
 import { z } from 'zod';
@@ -52,8 +51,8 @@ export interface AppSettings {
 
 /** Calls as the App itself. Each such client waits out rate limits by itself. */
 export function appClient({ url, auth: { appId, privateKey } }: AppSettings, log: Log): Octokit {
-  const signer = once(async () => createAppAuth({ appId, privateKey: readKey(privateKey) }));
-  const token = async (): Promise<string> => (await (await signer())({ type: 'app' })).token;
+  const sign = createAppAuth({ appId, privateKey });
+  const token = async (): Promise<string> => (await sign({ type: 'app' })).token;
   return connector({ url }, 'app', log)({ token }).octokit;
 }
 
@@ -125,17 +124,4 @@ function cached<T>(cache: Map<string, T>, key: string, create: () => T): T {
   const value = cache.get(key) ?? create();
   cache.set(key, value);
   return value;
-}
-
-function readKey(pem: string): string {
-  try {
-    const key = createPrivateKey(pem.replaceAll('\\n', '\n'));
-    if (key.asymmetricKeyType === 'rsa') return key.export({ type: 'pkcs8', format: 'pem' }).toString();
-  } catch {
-    // OpenSSL's reasons ("DECODER routines::unsupported") help nobody.
-  }
-  throw new UserError(
-    "CODEBASE_GITHUB_PRIVATE_KEY is not an RSA private key. Set it to the whole text of the App's .pem file, " +
-      'BEGIN and END lines included, in double quotes.',
-  );
 }
