@@ -3,7 +3,7 @@ import { readServerSettings, type ServerSettings } from '../config/server.ts';
 import { addressOf, signInLink } from '../server/site.ts';
 import type { Key } from '../store/keys.ts';
 import { openStore, type Store } from '../store/store.ts';
-import { type GlobalOptions, loadEnvironment, logFor } from './environment.ts';
+import { type GlobalOptions, hasSqlite, loadEnvironment, logFor } from './environment.ts';
 import { table } from './table.ts';
 import { printJson, printResult } from './terminal.ts';
 
@@ -15,8 +15,13 @@ interface CreateOptions extends GlobalOptions {
 
 export function createKey(name: string, { device, dashboard, repositories, ...options }: CreateOptions): Promise<void> {
   const kind = device ? 'device' : dashboard ? 'dashboard' : 'api';
-  return withStore(options, async (store, { externalUrl, host, port }) => {
+  return withStore(options, async (store, { externalUrl, host, port }, newlyMadeIn) => {
     printResult(await store.keys.create({ name, kind, repositories }));
+    // Keys can be made before the first start, but one in the wrong database would only ever be refused.
+    if (newlyMadeIn)
+      process.stderr.write(
+        `It is in a new database in ${newlyMadeIn}. If the server has another, give its --config.\n`,
+      );
     if (!dashboard) return;
     const link = await signInLink(store, name, externalUrl ?? addressOf(host, port));
     process.stderr.write(
@@ -51,16 +56,14 @@ export function revokeKey(name: string, options: GlobalOptions): Promise<void> {
 
 async function withStore(
   options: GlobalOptions,
-  use: (store: Store, server: ServerSettings) => Promise<void>,
+  use: (store: Store, server: ServerSettings, newlyMadeIn?: string) => Promise<void>,
 ): Promise<void> {
   const environment = loadEnvironment(options);
   const server = readServerSettings(environment.variables);
-  const store = await openStore({
-    dataDir: environment.dataDir,
-    url: server.databaseUrl,
-    log: logFor(environment, 'warn'),
-  });
-  await use(store, server).finally(store.close);
+  const { dataDir } = environment;
+  const isNew = !server.databaseUrl && !hasSqlite(environment);
+  const store = await openStore({ dataDir, url: server.databaseUrl, log: logFor(environment, 'warn') });
+  await use(store, server, isNew ? dataDir : undefined).finally(store.close);
 }
 
 interface Shown extends Pick<Key, 'name' | 'kind'> {

@@ -1,15 +1,13 @@
-import { existsSync } from 'node:fs';
-import { join } from 'node:path';
 import { messageOf, UserError } from '../base/errors.ts';
 import type { Fields } from '../config/saved.ts';
-import { type Environment, type GlobalOptions, loadEnvironment, logFor } from './environment.ts';
+import { type Environment, type GlobalOptions, hasSqlite, loadEnvironment, logFor } from './environment.ts';
 
 /** With the dashboard's settings, where this is a server's installation. Elsewhere it costs one look for a file. */
 export async function loadLocalEnvironment(options: GlobalOptions): Promise<Environment> {
   const environment = loadEnvironment(options);
   // A DATABASE_URL in a developer's shell is most likely their own project's.
   const url = environment.ownVariables.DATABASE_URL?.trim();
-  if (!url && !existsSync(join(environment.dataDir, 'daiv.db'))) return environment;
+  if (!url && !hasSqlite(environment)) return environment;
   const { withSaved } = await import('../config/saved.ts');
   // Going on without them could send code to a model that the operator has moved away from.
   const saved = await readSaved(environment, url).catch((error: unknown) => {

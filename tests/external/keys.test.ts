@@ -12,7 +12,11 @@ test('a key is printed once, stored hashed, good for its own kind, and gone when
   const dataDir = tempDir();
   const run = (...args: string[]) => daiv(['keys', ...args], { env: { DAIV_DATA_DIR: dataDir } });
   const created = await run('create', 'CI', '--repositories', 'acme/{a,b}, other/*');
-  expect(created).toEqual({ code: 0, stdout: expect.stringMatching(/^daiv_api_\w{48}\n$/), stderr: '' });
+  expect(created).toEqual({
+    code: 0,
+    stdout: expect.stringMatching(/^daiv_api_\w{48}\n$/),
+    stderr: expect.stringContaining(`new database in ${dataDir}`),
+  });
   const key = created.stdout.trim();
   expect(redactor([])(`key=${key}`)).toBe('key=[redacted]');
   for (const file of readdirSync(dataDir)) expect(readFileSync(join(dataDir, file)).includes(key.slice(9))).toBe(false);
@@ -22,7 +26,10 @@ test('a key is printed once, stored hashed, good for its own kind, and gone when
     stderr: expect.stringContaining('already'),
   });
   expect((await run('create', 'laptop', '--device', '--repositories', 'a/b')).code).toBe(2);
-  expect((await run('create', 'laptop', '--device')).stdout).toMatch(/^daiv_device_/);
+  expect(await run('create', 'laptop', '--device')).toMatchObject({
+    stdout: expect.stringMatching(/^daiv_device_/),
+    stderr: '',
+  });
 
   const database = await openDatabase({ dataDir, log: memoryLog().log });
   const keys = createKeys(database);
