@@ -41,6 +41,8 @@ export function SignIn({
         </Form>
         <p class="muted">No key? Run this on the server. It prints one, and a link that signs you in.</p>
         <Copyable text="daiv keys create NAME --dashboard" />
+        <p class="muted">In a clone, where there is no such command:</p>
+        <Copyable text="node dist/main.js keys create NAME --dashboard --config config/daiv.yml" />
       </div>
     </main>
   );

@@ -7,6 +7,8 @@ import { health } from './health.ts';
 import type { Site } from './site.ts';
 import { WEBHOOK_PATH, webhooks } from './webhooks.ts';
 
+const ROUTES = `Webhooks are a POST to ${WEBHOOK_PATH}/github or ${WEBHOOK_PATH}/gitlab, and /api/openapi.json lists the API.`;
+
 export function createApp(services: Services, site: Site, closing: AbortSignal): Express {
   return express()
     .use(helmet())
@@ -18,11 +20,9 @@ export function createApp(services: Services, site: Site, closing: AbortSignal):
       onFirstUse(async () => (await import('./dashboard/router.ts')).dashboard(services, site, closing)),
     )
     .get('/', (_request, response) => response.redirect('/dashboard/'))
-    .use((_request, response) => {
-      response
-        .status(404)
-        .json({ error: `No such route. Webhooks are posted to ${WEBHOOK_PATH}/github or ${WEBHOOK_PATH}/gitlab.` });
-    })
+    .use(
+      ({ method }, response) => void response.status(404).json({ error: `Nothing here takes a ${method}. ${ROUTES}` }),
+    )
     .use(errorHandler(services.log));
 }
 

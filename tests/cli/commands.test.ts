@@ -186,6 +186,7 @@ describe('daiv serve', () => {
     );
     expect([(await fetch(`${url}/-/alive/`)).status, (await fetch(`${url}/-/ready/`)).status]).toEqual([200, 200]);
     expect((await fetch(`${url}/api/codebase/callbacks/github`, { method: 'POST', body: '{}' })).status).toBe(401);
+    expect(await (await fetch(`${url}/api/codebase/callbacks/github`)).text()).toMatch(/takes a GET.*are a POST/);
     expect(await daiv(['serve'], { env: { PORT: port } })).toMatchObject({
       code: 1,
       stderr: expect.stringContaining('Set HOST or PORT'),

@@ -60,7 +60,7 @@ async function platform(name: Platform, { forges, site }: Context): Promise<Chec
   }
 }
 
-async function webhook(url: string, { store, forges, mention }: Context): Promise<Check> {
+async function webhook(url: string, { store, forges, mention, site }: Context): Promise<Check> {
   const sources = ['issue', 'request'] as const;
   const [run] = (await Promise.all(sources.map((source) => store.runList.page({ source }, 1)))).flat();
   if (run)
@@ -68,7 +68,8 @@ async function webhook(url: string, { store, forges, mention }: Context): Promis
   const addresses = Object.keys(Object.keys(forges).length > 0 ? forges : PLATFORMS).map(
     (name) => `${url}${WEBHOOK_PATH}/${name}`,
   );
-  const detail = `Send webhooks to ${addresses.join(' or ')}, then comment "@${mention} /help" on an issue. Chat works without them.`;
+  const reach = site.server.externalUrl ? '' : ' If the platform reaches the bot elsewhere, set DAIV_EXTERNAL_URL.';
+  const detail = `Send webhooks to ${addresses.join(' or ')}, then comment "@${mention} /help" on an issue.${reach} Chat needs no webhook.`;
   return { title: 'Webhook', state: 'missing', detail };
 }
 
