@@ -15,11 +15,7 @@ export async function codeParts(desk: Desk, anchor?: Anchor): Promise<{ state: s
   const { config } = desk.project;
   if (!request || own) {
     const files = own ? `Your files are the head of your request ${own.reference}.` : 'Your files are this commit.';
-    const state = tagged(
-      'checkout',
-      { branch: ref, commit: commit?.slice(0, 12) },
-      commit ? files : 'The repository is empty.',
-    );
+    const state = tagged('checkout', { branch: ref, commit }, commit ? files : 'The repository is empty.');
     return { state, hunk: [] };
   }
   const isOmitted = (path: string): boolean => matchesAny(path, config.omit_content_patterns);
@@ -27,7 +23,7 @@ export async function codeParts(desk: Desk, anchor?: Anchor): Promise<{ state: s
   const attributes = {
     branch: request.sourceBranch,
     into: request.targetBranch,
-    commit: request.head.slice(0, 12),
+    commit: request.head,
     base: request.base?.slice(0, 12),
     trust: 'untrusted',
   };

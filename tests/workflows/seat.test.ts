@@ -19,6 +19,17 @@ describe('an agent', () => {
     expect(JSON.stringify(tools)).not.toContain('additionalProperties');
   });
 
+  it('can ask for the CI status of the commit that it is told it has', async () => {
+    const status = (call) => ({
+      calls: [{ name: 'forge_pipeline', input: { commit: /<checkout [^>]*commit="(\w+)"/.exec(promptOf(call))![1] } }],
+    });
+    const { repo, request } = open();
+    for (const subject of [repo.issue(), request]) {
+      bot.model.script = play([status, echo]);
+      expect(await bot.say(subject, '@daiv does CI pass?')).toEqual([expect.stringMatching(/^No CI has run on/)]);
+    }
+  });
+
   it.skipIf(lacks('bwrap'))('can diff a request against the commit that it is told is the base', async () => {
     const diff = (call) => bash(`git diff --name-only ${/<checkout [^>]*base="(\w+)"/.exec(promptOf(call))![1]}`);
     bot.model.script = play([diff, echo]);
