@@ -13,6 +13,23 @@ describe('.daiv.yml', () => {
     expect(config.models.subagents.get('explore')).toEqual({ thinking_level: 'off' });
   });
 
+  it('keeps a name that looks like a number as it was written', () => {
+    const { config } = readRepositoryConfig('allowed_usernames: [007, 1e3, 0x1f, 12345678901234567890, 42]');
+    expect(config.allowed_usernames).toEqual(['007', '1e3', '0x1f', '12345678901234567890', '42']);
+  });
+
+  it('reads no-break spaces from a web page as spaces', () => {
+    const text = 'allowed_usernames:\n  - ana\nmodels:\n  agent: opus\n';
+    expect(readRepositoryConfig(text.replaceAll(' ', '\u00a0'))).toEqual(readRepositoryConfig(text));
+  });
+
+  it.each([
+    ['```yaml\ndefault_branch: main\n```\n', 'Markdown fence'],
+    ['review:\n  ignore: [*.svg]\n', 'quotes around a value that starts with *'],
+  ])('names what is wrong with %j', (text, cause) => {
+    expect(JSON.stringify(readRepositoryConfig(text))).toContain(cause);
+  });
+
   it('drops a bad value alone, and cannot define a provider or raise a limit', () => {
     const { config, problems, locked } = readRepositoryConfig(
       'providers: { x: { base_url: "http://x" } }\nlimits: { turns: 9999 }\nissue_addressing: { enabled: maybe }\nmodels: { agent: { model: opus, thinking_level: 11 } }',
