@@ -6,9 +6,10 @@ import { plural } from '../../base/text.ts';
 import { isScored } from '../../review/eval/score.ts';
 import { localGit } from '../../workspace/git.ts';
 import { withScratch } from '../../workspace/scratch.ts';
-import { loadEnvironment, logFor, modelsFor } from '../environment.ts';
+import { logFor, modelsFor } from '../environment.ts';
 import type { EvalFlags } from '../eval-command.ts';
 import { findRoot } from '../local.ts';
+import { loadLocalEnvironment } from '../local-environment.ts';
 import { configureNetwork } from '../network.ts';
 import { toldToEnd } from '../signals.ts';
 import { printable, printJson, printResult } from '../terminal.ts';
@@ -24,7 +25,7 @@ const say = (line: string): void => void process.stderr.write(`${printable(line)
 
 /** Prints what there is, and then throws unless every case was reviewed to the end. */
 export async function evaluate(flags: EvalFlags): Promise<void> {
-  const environment = loadEnvironment(flags);
+  const environment = await loadLocalEnvironment(flags);
   const { settings, variables } = environment;
   const limits = { ...settings.limits, run_cost_usd: flags.maxCost ?? settings.limits.run_cost_usd };
   const root = findRoot(flags.repo);
