@@ -121,6 +121,6 @@ function receipt(sessions: Summaries): NonNullable<Conclusion['folds']> {
   );
   return [
     { summary: plural(delegations.length, 'delegation'), text: bullets(delegations) },
-    { summary: `A fallback stood in for ${plural(failovers.length, 'model')}`, text: bullets(failovers) },
+    { summary: `${plural(failovers.length, 'model')} could not answer`, text: bullets(failovers) },
   ].filter(({ text }) => text);
 }

@@ -25,7 +25,7 @@ describe.each(PLATFORMS)('failures on %s', (platform) => {
       issueWith({ '.daiv.yml': 'models: { agent: { model: claude-typo } }' }),
       '@daiv hello',
     );
-    expect(answer).toMatch(/^From claude-opus-5-5\..*A fallback stood in.*claude-typo/s);
+    expect(answer).toMatch(/^From claude-opus-5-5\..*1 model could not answer.*claude-typo/s);
   });
 
   it('answers once when every model fails, and the thread goes on', async () => {
