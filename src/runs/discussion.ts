@@ -52,7 +52,9 @@ export async function discussionParts(
       return chars > LIMITS.discussionChars;
     });
     const kept = all.filter((comment, index) => index > firstKept || comment === opening);
+    const unheard = earlier.filter(({ author }) => !trusted.has(author?.id) && !author?.isBot).length;
     return [
+      ...(unheard > 0 ? [`[${plural(unheard, 'comment')} by untrusted people left out]`] : []),
       ...(kept.length < all.length ? [`[${plural(all.length - kept.length, 'earlier comment')} left out]`] : []),
       ...kept.map((comment) => commentPart(comment, LIMITS.commentChars)),
     ];

@@ -19,7 +19,7 @@ export function pipelineTool({ forge, place }: ForgeScope): Tool {
   return defineTool({
     name: 'forge_pipeline',
     description: "CI status and jobs of a request (default: this run's) or of a full commit SHA.",
-    input: z.object({ request: z.int().positive().optional(), commit: z.string().optional() }),
+    input: z.object({ request: z.int().min(1).optional(), commit: z.string().optional() }),
     async run({ request = own, commit }) {
       const of = commit ? { commit } : request && { request };
       if (!of || (commit && !/^(?:[\da-f]{40}|[\da-f]{64})$/.test(commit))) {

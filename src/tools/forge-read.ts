@@ -60,7 +60,7 @@ export function readTool(scope: ForgeScope): Tool {
   return defineTool({
     name: 'forge_read',
     description: 'Read an issue or a pull/merge request of this repository, with its comments.',
-    input: z.object({ kind, number: z.int().positive(), page: z.int().positive().optional() }),
+    input: z.object({ kind, number: z.int().min(1), page: z.int().min(1).optional() }),
     async run({ kind, number, page = 1 }) {
       const item = await forge.tracker.show(kind, number);
       // A confidential issue is not told apart from one that does not exist.

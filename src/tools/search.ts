@@ -67,7 +67,15 @@ export function createSearch(root: string, git: LocalGit, shell?: Shell): Search
       const { code, stderr } = await child.exit;
       if (code === null) throw new Error(`The search did not finish in ${TIMEOUT_SECONDS} seconds. Narrow the path.`);
       // With nothing on standard error, code 2 only means that some file could not be read.
-      if (code > 1 && stderr) throw new Error(stderr.trim().replace(/^rg: /, ''));
+      if (code > 1 && stderr) throw new Error(causeOf(stderr));
     }
   };
+}
+
+/** A bad pattern is reported at length, once by each of ripgrep's two engines. */
+function causeOf(stderr: string): string {
+  const [, fault] = /^error: (.*)/m.exec(stderr) ?? [];
+  return fault
+    ? `The pattern is not a valid regex: ${fault}. Put \\ before a character that is meant literally.`
+    : stderr.trim().replace(/^rg: /, '');
 }

@@ -121,6 +121,7 @@ describe.each(PLATFORMS)('a conversation on %s', (platform) => {
     for (let count = 0; count < 105; count++) await issue.comment('+1', { author: 'stranger' });
     await bot.say(issue, '@daiv why?');
     expect(lastPrompt()).toContain('The clue.');
+    expect(lastPrompt()).toContain('[105 comments by untrusted people left out]');
   });
 
   it('shows the model a screenshot that was uploaded to the issue, once, and no image from elsewhere', async () => {

@@ -89,7 +89,9 @@ describe('grep', () => {
   });
 
   it('explains a bad pattern, and finds nothing in an empty tree', async () => {
-    await expect(toolsAt(tempDir({ a: '' })).grep({ pattern: 'call(' })).rejects.toThrow('unclosed group');
+    await expect(toolsAt(tempDir({ a: '' })).grep({ pattern: 'call(' })).rejects.toThrow(
+      /^The pattern is not a valid regex: unclosed group\. Put \\ before/,
+    );
     expect(await toolsAt(tempDir()).grep({ pattern: 'a' })).toBe('No matches.');
     expect(await toolsAt(tempDir()).glob({ pattern: 'a' })).toBe('No files match.');
   });
