@@ -32,7 +32,9 @@ describe.skipIf(lacks('bwrap'))('as on macOS, with no /proc and only git and sh 
     for (const name of ['git', 'sh', 'sleep']) symlinkSync(which(name), join(PATH, name));
     const preload = join(tempDir({ 'macos.mjs': AS_MACOS }), 'macos.mjs');
     const withoutProc = [which('bwrap'), ...'--die-with-parent --dev-bind / / --tmpfs /proc'.split(' ')];
-    command = [...withoutProc, process.execPath, '--import', preload, DAIV];
+    // A Node that is linked to libraries beside it finds them through /proc.
+    const origin = ['--setenv', 'LD_ORIGIN_PATH', dirname(process.execPath)];
+    command = [...withoutProc, ...origin, process.execPath, '--import', preload, DAIV];
   });
   afterAll(() => model.close());
 
