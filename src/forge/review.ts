@@ -32,7 +32,7 @@ export interface ReviewThread {
   /** Without its marker. */
   text: string;
   resolved: boolean;
-  /** By someone who may not dismiss it: a request's author can resolve threads without any access. */
+  /** By a push, or by someone who may not dismiss it: a request's author can resolve threads without any access. */
   resolvedByStranger: boolean;
   /** Someone who may dismiss it gave its first comment a thumbs-down. */
   downvoted: boolean;

@@ -68,6 +68,23 @@ describe.each(PLATFORMS)('a review on %s', (platform) => {
       expect(summaryOf(request)).not.toContain('Fault at 15');
     });
 
+    if (platform === 'gitlab') {
+      it('a finding whose thread a push resolved, unlike one that a person resolved before or after', async () => {
+        const { request } = open();
+        await review(request, reviewers([finding(5), finding(30), finding(5, { title: 'Another' })]));
+        const threadOf = (title: string) => inlineOf(request).find(({ body }) => body.includes(title))!;
+        const inAMinute = (sign: number) => new Date(Date.now() + sign * 60_000);
+        await request.push({ 'app.ts': edited(APP, 6) });
+        request.outdate(threadOf('Fault at 5'), { resolves: true });
+        request.resolve(threadOf('Fault at 30'));
+        request.outdate(threadOf('Fault at 30'), { resolves: true, at: inAMinute(1) });
+        request.outdate(threadOf('Another'), { at: inAMinute(-1) });
+        request.resolve(threadOf('Another'));
+        await review(request, reviewers());
+        expect(summaryOf(request)).toMatch(/1 important finding.*2 earlier findings dismissed.*Fault at 5/s);
+      });
+    }
+
     it("a finding that has only a stranger's thumbs-down, or that a stranger resolved", async () => {
       const { request } = open();
       await review(request, reviewers([finding(5), finding(30)]));

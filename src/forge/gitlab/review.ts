@@ -18,16 +18,32 @@ import { setStatus } from './status.ts';
 
 /** Each thread's emoji take a request of their own. */
 const PARALLEL_READS = 5;
+/** Between a push's resolving of a thread and its note there. */
+const SAME_PUSH_MS = 5000;
 
 const created = z.object({ id: z.number() });
 const newThread = z.object({ notes: z.tuple([created], created) });
 const awards = z.array(z.object({ name: z.string(), user: author })).nullable();
 
-const note = discussions.element.shape.notes.element.extend({ resolved_by: author });
+const note = discussions.element.shape.notes.element.extend({
+  resolved_by: author,
+  resolved_at: z.coerce.date().nullish(),
+});
 const resolvable = z.array(discussions.element.extend({ notes: z.array(note) }));
 
 /** The first note of a discussion. */
-type Opening = z.infer<typeof note> & { threadId: string };
+type Opening = z.infer<typeof note> & { threadId: string; isResolvedByPush: boolean };
+
+/**
+ * A project can have each push resolve the threads that it outdates, in the pusher's name. The only trace in the API
+ * is the system note that the push then adds to the thread.
+ */
+function isResolvedByPush([first, ...replies]: z.infer<typeof note>[]): boolean {
+  return replies.some(({ system, body, created_at }) => {
+    const delay = created_at.getTime() - (first?.resolved_at?.getTime() ?? 0);
+    return system && body.startsWith('changed this ') && delay >= 0 && delay <= SAME_PUSH_MS;
+  });
+}
 
 interface Context extends RequestAccess {
   projectUrl: string;
@@ -45,7 +61,9 @@ export function openReview({ projectUrl, self, redact, ...access }: Context): Fo
     const bot = await self();
     const all = await readAnswer(resolvable, threads.all(projectId, number, { perPage: 100 }));
     return all
-      .flatMap(({ id, notes: [first] }) => (first?.author?.id === bot.id ? [{ ...first, threadId: id }] : []))
+      .flatMap(({ id, notes, notes: [first] }) =>
+        first?.author?.id === bot.id ? [{ ...first, threadId: id, isResolvedByPush: isResolvedByPush(notes) }] : [],
+      )
       .sort((a, b) => a.id - b.id);
   }
 
@@ -74,7 +92,15 @@ export function openReview({ projectUrl, self, redact, ...access }: Context): Fo
     const line = position.headCommit === head ? position.line : null;
     const thread = { id: threadId, key, url: urlOf(id), path: position.path, line, text: withoutMarkers(body) };
     const people = { resolver: opening.resolved_by, downvoters: await downvotersOf(opening) };
-    return [{ ...thread, resolved: Boolean(resolved), ...(await dismissals(people, await self(), mayDismiss)) }];
+    const { resolvedByStranger, downvoted } = await dismissals(people, await self(), mayDismiss);
+    return [
+      {
+        ...thread,
+        resolved: Boolean(resolved),
+        resolvedByStranger: resolvedByStranger || opening.isResolvedByPush,
+        downvoted,
+      },
+    ];
   }
 
   async function addresses(comments: InlineComment[]): Promise<Map<string, string>> {

@@ -158,6 +158,12 @@ export function requestActions({ name, world, platform, announce }: Stage, subje
       resolveThread(subject, comment.threadId, author);
     },
 
+    /** What GitLab does to a thread whose line a push changes. With `resolves`, the project resolves such threads. */
+    outdate(comment: FakeComment, { resolves = false, at = new Date() } = {}) {
+      if (resolves && !comment.resolved) resolveThread(subject, comment.threadId, person, at.toISOString());
+      (comment as Note).outdated = { by: person, at: at.toISOString() };
+    },
+
     downvote(comment: FakeComment, { author = 'maintainer' } = {}) {
       (comment as Note).downvotes.push(author);
     },

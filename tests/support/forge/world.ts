@@ -33,6 +33,9 @@ export interface FakeComment {
 
 export interface Note extends FakeComment {
   createdAt: string;
+  resolvedAt?: string;
+  /** The push that changed its line. */
+  outdated?: { by: string; at: string };
   diff?: { base: string; start?: string; head: string; oldPath?: string; hunk: string };
   /** Who gave it a thumbs-down. */
   downvotes: string[];
@@ -206,7 +209,13 @@ export function addSubject(platform: 'github' | 'gitlab', repo: Repo, kind: Subj
   return subject;
 }
 
-export function resolveThread({ comments }: Subject, threadId: string | undefined, by: string) {
+export function resolveThread(
+  { comments }: Subject,
+  threadId: string | undefined,
+  by: string,
+  at = new Date().toISOString(),
+) {
   if (!threadId) throw new Error('Only a thread can be resolved.');
-  for (const note of comments) if (note.threadId === threadId) Object.assign(note, { resolved: true, resolvedBy: by });
+  const resolution = { resolved: true, resolvedBy: by, resolvedAt: at };
+  for (const note of comments) if (note.threadId === threadId) Object.assign(note, resolution);
 }

@@ -73,7 +73,7 @@ export const noteJson = (world: World, subject: Subject, note: Note) => ({
   noteable_iid: subject.number,
   position: positionOf(subject, note),
   ...(note.inline && { resolvable: true, resolved: note.resolved }),
-  ...(note.resolvedBy && { resolved_by: userJson(world, note.resolvedBy) }),
+  ...(note.resolvedBy && { resolved_by: userJson(world, note.resolvedBy), resolved_at: note.resolvedAt }),
   confidential: note.internal,
   internal: note.internal,
 });

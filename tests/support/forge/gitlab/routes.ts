@@ -128,6 +128,10 @@ export function gitlabRoutes(world: World, echo: (happening: Happening) => void,
       const threads = new Map<string | undefined, object[]>([['0'.repeat(40), [system]]]);
       for (const note of visibleNotes(subject)) {
         threads.set(note.threadId, [...(threads.get(note.threadId) ?? []), noteJson(world, subject, note)]);
+        if (!note.outdated) continue;
+        const { by: author, at: createdAt } = note.outdated;
+        const changed = { id: -note.id, author, createdAt, body: 'changed this line in version 2 of the diff' };
+        threads.get(note.threadId)!.push({ ...noteJson(world, subject, changed as Note), system: true });
       }
       const discussions = [...threads].map(([id, notes]) => ({ id, individual_note: notes.length === 1, notes }));
       return page(call, world.url, discussions, 20);
