@@ -13,3 +13,11 @@ export function fenced<Result>(check: () => Promise<void>, work: () => Result): 
 export async function passFence(): Promise<void> {
   await fences.getStore()?.();
 }
+
+/** Call it just after one. No platform has a conditional post, so a worker that froze past the fence can only undo it. */
+export async function undoIfOvertaken(undo: () => Promise<unknown>): Promise<void> {
+  await passFence().catch(async (error: unknown) => {
+    await fenced(async () => {}, undo);
+    throw error;
+  });
+}

@@ -1,4 +1,4 @@
-import { fenced, passFence } from '../base/fence.ts';
+import { undoIfOvertaken } from '../base/fence.ts';
 import { found, retrying } from './http.ts';
 import { type Marker, markerOf } from './marker.ts';
 import { type OutboundOptions, outbound } from './outbound.ts';
@@ -73,16 +73,9 @@ export function createReplies(destination: Destination): Replies {
     };
   }
 
-  /** No platform has a conditional post, so a worker that froze just past the fence can only take its comment back. */
   async function post(via: Comments, place: Place, key: string, body: string): Promise<string> {
     const id = await via.post(place, body);
-    await passFence().catch(async (error: unknown) => {
-      await fenced(
-        async () => {},
-        () => removeIfDoubled(place, key, id),
-      );
-      throw error;
-    });
+    await undoIfOvertaken(() => removeIfDoubled(place, key, id));
     return id;
   }
 

@@ -1,3 +1,4 @@
+import { undoIfOvertaken } from '../base/fence.ts';
 import { found, retrying } from './http.ts';
 import { markerOf } from './marker.ts';
 import { type OutboundOptions, outbound } from './outbound.ts';
@@ -32,6 +33,15 @@ export function findSummary(
   return parts[0] && { url: urlOf(parts[0].id), data };
 }
 
+/** Removes a comment that was just posted, if another worker has taken over and posted the same. */
+export function takeBackIfLate({ id, body }: OwnComment, { ownComments, remove }: Conversation): Promise<void> {
+  return undoIfOvertaken(async () => {
+    const late = markerOf(body);
+    const others = (await ownComments()).flatMap((other) => (other.id === id ? [] : (markerOf(other.body) ?? [])));
+    if (others.some(({ key, part }) => key === late?.key && part === late.part)) await found(remove(id));
+  });
+}
+
 /** Each attempt starts from the comments that are there, so it does not matter how far the last one got. */
 export async function ensureSummary(summary: Summary, conversation: Conversation): Promise<string> {
   if (summary.data.length > MAX_SUMMARY_DATA) throw new RangeError("A summary's hidden data is too long.");
@@ -41,7 +51,9 @@ export async function ensureSummary(summary: Summary, conversation: Conversation
   async function write(body: string, existing: OwnComment | undefined): Promise<number> {
     if (existing?.body === body) return existing.id;
     if (existing && (await found(edit(existing.id, body)))) return existing.id;
-    return (await post(body)).id;
+    const { id } = await post(body);
+    await takeBackIfLate({ id, body }, conversation);
+    return id;
   }
 
   return retrying(async () => {

@@ -23,7 +23,7 @@ test('a 422 gives nothing, unless it left the review behind', async () => {
   const { fake, post, inline } = await reviewing('github');
   fake.failNext(POST_INLINE, 422);
   expect((await post(FINDING)).size).toBe(0);
-  fake.failNext(POST_INLINE, 422, { afterEffect: true });
+  fake.failNext(/^POST .*\/events$/, 422, { afterEffect: true });
   expect([(await post(FINDING)).size, inline().length]).toEqual([1, 1]);
 });
 

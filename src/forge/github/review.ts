@@ -1,8 +1,9 @@
 import { z } from 'zod';
+import { undoIfOvertaken } from '../../base/fence.ts';
 import type { Redact } from '../../base/secrets.ts';
 import { plural } from '../../base/text.ts';
 import { lineAddress } from '../address.ts';
-import { hasStatus, retrying } from '../http.ts';
+import { ForgeError, found, hasStatus, retrying } from '../http.ts';
 import { inlineBody, unposted } from '../inline.ts';
 import { answerKeyOf } from '../marker.ts';
 import { outbound, outboundLine } from '../outbound.ts';
@@ -54,22 +55,30 @@ export function openReview({ repositoryUrl, redact, ...context }: Context): Forg
     const bot = await self();
     const all = await readAnswer(reviews, paginate(pulls.listReviews, { ...ofPull, per_page: 100 }));
     const pending = all.find(({ state, user }) => state === 'PENDING' && user?.id === bot.id);
-    if (pending && (bot.isBot || answerKeyOf(pending.body) === REVIEW_KEY)) {
-      await pulls.deletePendingReview({ ...ofPull, review_id: pending.id });
-    }
+    if (pending && (bot.isBot || answerKeyOf(pending.body) === REVIEW_KEY)) await discard(pending.id);
   }
 
-  async function submit(commit: string, comments: InlineComment[]): Promise<void> {
+  const discard = (review_id: number): Promise<boolean> => found(pulls.deletePendingReview({ ...ofPull, review_id }));
+
+  /**
+   * In two steps, because a submitted review cannot be taken back. A worker that takes over discards the pending one
+   * before it looks at what is posted, so one that froze here has nothing left to submit.
+   */
+  async function submit(commit: string, wanted: InlineComment[]): Promise<void> {
+    await discardPending();
+    const comments = unposted(wanted, await addresses(wanted));
     if (comments.length === 0) return;
     const text = `${plural(comments.length, 'comment')} on ${commit.slice(0, 7)}.`;
     const [body] = outbound({ key: REVIEW_KEY, text }, conversation);
     const placed = comments.map((comment) => ({ ...anchorOf(comment), body: inlineBody(comment, conversation) }));
-    await discardPending();
     try {
-      await pulls.createReview({ ...ofPull, commit_id: commit, event: 'COMMENT', body, comments: placed });
+      const pending = pulls.createReview({ ...ofPull, commit_id: commit, body, comments: placed });
+      const { id } = await readAnswer(z.object({ id: z.number() }), dataOf(pending));
+      await undoIfOvertaken(() => discard(id));
+      await pulls.submitReview({ ...ofPull, review_id: id, event: 'COMMENT', body });
     } catch (error) {
+      if (error instanceof ForgeError) await discardPending();
       if (!hasStatus(error, 422)) throw error;
-      await discardPending();
     }
   }
 
@@ -82,7 +91,7 @@ export function openReview({ repositoryUrl, redact, ...context }: Context): Forg
     async postInline(commit, comments) {
       if (comments.length === 0) return new Map();
       // A failure, a 422 included, can leave the review behind: only what GitHub lists counts as posted.
-      await retrying(async () => submit(commit, unposted(comments, await addresses(comments))));
+      await retrying(() => submit(commit, comments));
       return addresses(comments);
     },
 

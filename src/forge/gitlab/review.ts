@@ -8,7 +8,7 @@ import { withoutMarkers } from '../marker.ts';
 import { outboundLine } from '../outbound.ts';
 import { readAnswer } from '../payload.ts';
 import { dismissals, type ForgeReview, type InlineComment, type MayDismiss, type ReviewThread } from '../review.ts';
-import { type Conversation, ensureSummary, findSummary } from '../summary.ts';
+import { type Conversation, ensureSummary, findSummary, takeBackIfLate } from '../summary.ts';
 import type { User } from '../types.ts';
 import { nullIfGone } from './client.ts';
 import { positionOf, versionAt } from './position.ts';
@@ -115,10 +115,13 @@ export function openReview({ projectUrl, self, redact, ...access }: Context): Fo
 
   /** Undefined when GitLab refuses the position. */
   async function startThread(comment: InlineComment, position: object): Promise<string | undefined> {
+    const body = inlineBody(comment, conversation);
     // Gitbeaker's own `create` sends a form, which gives the text CRLF line ends and breaks on `&` in a path.
-    const posted = threads.requester.post(threadsPath, { body: { body: inlineBody(comment, conversation), position } });
+    const posted = threads.requester.post(threadsPath, { body: { body, position } });
     try {
-      return urlOf((await readAnswer(z.object({ body: newThread }), posted)).body.notes[0].id);
+      const [{ id }] = (await readAnswer(z.object({ body: newThread }), posted)).body.notes;
+      await takeBackIfLate({ id, body }, conversation);
+      return urlOf(id);
     } catch (error) {
       if (hasStatus(error, 400, 422)) return undefined;
       throw error;

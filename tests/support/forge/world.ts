@@ -71,7 +71,7 @@ export interface Subject {
     versions: { head: string; start: string }[];
   };
   /** On GitHub, a review that the bot's account has begun and not submitted. */
-  pendingReview?: { id: number; body: string };
+  pendingReview?: { id: number; body: string; notes?: { body: string; place: Partial<Note> }[] };
   /** On GitLab, the request's own CI pipeline. */
   pipeline?: { id: number; sha: string; ref: string; status: string; project_id: number };
 }

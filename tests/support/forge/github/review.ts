@@ -60,17 +60,29 @@ export function reviewRoutes({ world, auth, json, repoAt, subjectAt, authorise, 
     'POST /v3/repos/:owner/:repo/pulls/:number/reviews': (call, params) => {
       const subject = subjectAt(call, params);
       const { event, commit_id, comments = [] } = call.json;
-      if (event !== 'COMMENT') throw violation(422, `A review must be submitted as a comment, not as ${event}`);
+      if (event) throw violation(422, 'A review must start as a pending one');
       if (subject.pendingReview) throw new Refusal(422, 'User can only have one pending review per pull request');
       const version = versionsOf(subject).find(({ head }) => head === commit_id);
       if (!version) throw violation(422, 'commit_id is not part of the pull request');
       for (const { body } of comments) checkBody(body);
       const places = comments.map((comment: unknown) => placeOf(subject, version, comment));
 
-      const review = create(call.json.body, subject, { isReview: true });
-      for (const [index, { body }] of comments.entries()) {
+      const notes = comments.map(({ body }, index) => ({ body, place: places[index] }));
+      subject.pendingReview = { id: nextId(), body: call.json.body, notes };
+      return ok({ id: subject.pendingReview.id, state: 'PENDING', user: json.user(BOT_NAME) });
+    },
+
+    'POST /v3/repos/:owner/:repo/pulls/:number/reviews/:id/events': (call, params) => {
+      const subject = subjectAt(call, params);
+      const { event, body } = call.json;
+      if (event !== 'COMMENT') throw violation(422, `A review must be submitted as a comment, not as ${event}`);
+      if (subject.pendingReview?.id !== Number(params.id)) throw new Refusal(404, 'Not Found');
+      const { notes = [] } = subject.pendingReview;
+      subject.pendingReview = undefined;
+      const review = create(body, subject, { isReview: true });
+      for (const note of notes) {
         const id = nextId();
-        create(body, subject, { id, threadId: String(id), ...places[index] });
+        create(note.body, subject, { id, threadId: String(id), ...note.place });
       }
       return ok(review.body);
     },
