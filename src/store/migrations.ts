@@ -4,6 +4,7 @@ import runs from './migrations/0001-runs.ts';
 import keys from './migrations/0002-keys.ts';
 import devices from './migrations/0003-devices.ts';
 import dashboard from './migrations/0004-dashboard.ts';
+import urgentRuns from './migrations/0005-urgent-runs.ts';
 import type { Database } from './schema.ts';
 
 /** Released migrations never change: add another. */
@@ -12,6 +13,7 @@ const MIGRATIONS: Record<string, (dialect: Database['dialect']) => Migration> = 
   '0002-keys': keys,
   '0003-devices': devices,
   '0004-dashboard': dashboard,
+  '0005-urgent-runs': urgentRuns,
 };
 
 export async function migrate({ sql, dialect }: Database): Promise<void> {

@@ -36,7 +36,9 @@ export function nextRun(
     .orderBy('run.seq')
     .limit(1)
     .$if(dialect === 'postgres', (query) => query.forUpdate().skipLocked());
-  const urgent = oldest.where((run) =>
+  // Worded as its index is, so that the planner takes that.
+  const heldOrStopped = oldest.where((run) => run('lease', 'is not', null).or('stopped_by', 'is not', null));
+  const urgent = heldOrStopped.where((run) =>
     run.or([
       run('lease', 'is not', null).and('available_at', '<=', lapsedBefore),
       run('lease', 'is', null).and(IS_CALLED_OFF),
