@@ -6,7 +6,7 @@ import { afterAll, afterEach, beforeAll, expect, test } from 'vitest';
 import { createKeys } from '../../src/store/keys.ts';
 import { holder, urlOf } from '../api/support.ts';
 import { workspace } from '../external/support.ts';
-import { isRunning } from '../mcp/support.ts';
+import { everything, isRunning } from '../mcp/support.ts';
 import { calling } from '../support/agent.ts';
 import { answers, type Bot, promptOf, requestOf, startBot, subagentFile } from '../support/bot.ts';
 import { startDaiv, until } from '../support/cli.ts';
@@ -18,10 +18,15 @@ import { tempDir } from '../support/temp.ts';
 
 const SETTINGS = {
   agents: {
-    researcher: { description: 'Researches.', instructions: 'You research.', grants: { tools: ['read_file'] } },
+    researcher: {
+      description: 'Researches.',
+      instructions: 'You research.',
+      grants: { tools: ['read_file'], servers: ['demo'], devices: ['laptop'] },
+    },
   },
   mcp_servers: {
     coder: { device: 'laptop', repositories: ['acme/shop*'] },
+    demo: { device: 'laptop', tools: ['echo'] },
     unlisted: { device: 'laptop', server: 'coder' },
     researcher: { device: 'laptop', server: 'coder', repositories: ['acme/shop*'] },
     away: { device: 'phone', repositories: ['acme/shop*'] },
@@ -60,7 +65,7 @@ beforeAll(async () => {
   await start();
   await once(cable.listen(0, '127.0.0.1'), 'listening');
   const coder = place.overStdio('--title', 'Codex (backend)', '--description', 'Handles the backend.');
-  const dir = tempDir({ 'bridge.yml': JSON.stringify({ mcp_servers: { coder } }) });
+  const dir = tempDir({ 'bridge.yml': JSON.stringify({ mcp_servers: { coder, demo: everything } }) });
   const env = {
     DAIV_BRIDGE_URL: `http://127.0.0.1:${(cable.address() as AddressInfo).port}`,
     DAIV_BRIDGE_KEY: await createKeys(bot.database).create({ name: 'laptop', kind: 'device' }),
@@ -145,6 +150,13 @@ test('one conversation uses all three kinds, and each reads back as briefing, pr
   expect(turns[1].usage.cost_usd).toBeGreaterThan(0);
   expect(promptOf(bot.model.calls.at(-1))).toMatch(/One file\..*It says alpha\..*finished/s);
   expect(promptOf(bot.model.calls.at(-1))).not.toMatch(/Reading|Testing/);
+});
+
+test.each(['general-purpose', 'researcher'])("%s uses a device's tools", async (name) => {
+  const main = play([calling(`agent__${name}`, { prompt: 'Echo.' }), echo]);
+  const helper = play([calling('mcp__demo__echo', { message: 'from afar' }), echo]);
+  bot.model.script = (call) => (call.messages[0]!.text === 'Echo.' ? helper : main)(call);
+  expect(await bot.say(newRepo().issue(), '@daiv go')).toEqual([expect.stringMatching(/^Echo: from afar/)]);
 });
 
 test('a long task frees the only slot, a second is told that it is busy, and the result comes to the same issue', async () => {

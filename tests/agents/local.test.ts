@@ -17,7 +17,7 @@ import { tempDir } from '../support/temp.ts';
 const AWKWARD = `it's "$(touch pwned)" \`id\` $& \\n\nPROMPT; ünï 🙂 `;
 const asks = (prompt: string) => play([calling('agent__coder', { prompt }), echo]);
 
-async function botWith(coder: object, detach_seconds: number) {
+async function botWith(coder: object, detach_seconds?: number) {
   const settings = { mcp_servers: { coder: { ...coder, repositories: ['acme/*'] } }, limits: { detach_seconds } };
   const bot = await startBot('github', { settings: JSON.stringify(settings) });
   onTestFinished(async () => {
@@ -38,6 +38,15 @@ test('a quick task is answered in the same turn, and so is its failure', async (
 
   bot.model.script = asks('fail');
   expect(await bot.say(repo.issue(), '@daiv ask')).toEqual([expect.stringMatching(/^coder failed: .*out of credit/s)]);
+});
+
+test('a long task detaches with nothing configured', async () => {
+  const { bot, repo } = await botWith(workspace().overStdio());
+  const issue = repo.issue();
+  bot.model.script = asks('wait');
+  await issue.comment('@daiv ask');
+  const answer = await until(() => answers(issue).find((text) => text.includes('1 delegation')));
+  expect(answer).toMatch(/^The task goes on in the background/);
 });
 
 test('a turn that is interrupted while it waits for a task joins it again', async () => {

@@ -60,3 +60,8 @@ test.each([
   const servers = mcpServersSchema.parse({ docs: { command, args, env: { KEY: 'DOCS_KEY' } } });
   expect(launchOf(servers.get('docs')!, { DOCS_KEY: 'k', HOME: '/home/bot' }).args).toEqual(filled);
 });
+
+test('an argument that looks like a number stays as typed', () => {
+  const servers = mcpServersSchema.parse(parseYaml('docs: { command: uvx, args: [--python, 3.10, 007] }'));
+  expect(servers.get('docs')!.args).toEqual(['--python', '3.10', '007']);
+});
