@@ -4,14 +4,17 @@ import { messageOf, UserError } from './errors.ts';
 /** Undecodable bytes become this character, so it gives away a file saved as UTF-16 or in a Windows code page. */
 export const UNDECODABLE = '\uFFFD';
 
-/** Text that is copied from a web page has no-break spaces where YAML needs plain ones. */
-const PASTED_SPACE = /^[ \u00a0]+|(?<=[:-])\u00a0/gm;
+/**
+ * Text that is copied from a web page has no-break spaces where YAML needs plain ones: in what leads up to a value,
+ * at the start of a line or between braces.
+ */
+const BEFORE_VALUE = /^(?:-?[ \u00a0])*(?:\S+:\u00a0)?|[{,][ \u00a0]*[\w.-]+:\u00a0/gm;
 
 /** Throws a `UserError` that continues the sentence "The file …". */
 export function parseYaml(text: string): unknown {
   if (text.includes(UNDECODABLE)) throw new UserError('is not UTF-8 text. Save it as UTF-8.');
   if (/^```/m.test(text)) throw new UserError('holds a Markdown fence. Remove the lines that start with ```.');
-  const plain = text.replace(/\r\n?/g, '\n').replace(PASTED_SPACE, (spaces) => ' '.repeat(spaces.length));
+  const plain = text.replace(/\r\n?/g, '\n').replace(BEFORE_VALUE, (lead) => lead.replaceAll('\u00a0', ' '));
   try {
     const document = parseDocument(plain, { merge: true, logLevel: 'error' });
     if (document.errors[0]) throw document.errors[0];

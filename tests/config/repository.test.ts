@@ -1,5 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { z } from 'zod';
+import { parseYaml } from '../../src/base/yaml.ts';
 import { readRepositoryConfig, repositorySchema } from '../../src/config/repository.ts';
 import { projectOf, SAVED_AS } from '../support/project.ts';
 
@@ -21,6 +22,16 @@ describe('.daiv.yml', () => {
   it('reads no-break spaces from a web page as spaces', () => {
     const text = 'allowed_usernames:\n  - ana\nmodels:\n  agent: opus\n';
     expect(readRepositoryConfig(text.replaceAll(' ', '\u00a0'))).toEqual(readRepositoryConfig(text));
+  });
+
+  it('leaves a no-break space inside a value, where a plain one would break the file', () => {
+    expect(
+      parseYaml('note:\u00a0Style:\u00a0be brief\nlist:\n  -\u00a0a -\u00a0b\nflow: { a:\u00a01, b:\u00a02 }'),
+    ).toEqual({
+      note: 'Style:\u00a0be brief',
+      list: ['a -\u00a0b'],
+      flow: { a: 1, b: 2 },
+    });
   });
 
   it.each([
