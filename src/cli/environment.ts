@@ -10,6 +10,7 @@ import { expandHome, type Variables } from '../config/variables.ts';
 import { createModels } from '../models/models.ts';
 import { postByFetch, postDirectly } from '../models/transport.ts';
 import type { Models } from '../models/types.ts';
+import { withRunnableAdvice } from './advice.ts';
 import { isDirect } from './network.ts';
 import { printable } from './terminal.ts';
 
@@ -108,7 +109,13 @@ export function logFor(
   if (!['debug', 'info', 'warn', 'error'].includes(level))
     throw new UserError('DAIV_LOG_LEVEL is not valid: use debug, info, warn or error.');
   if (format !== 'json' && format !== 'text') throw new UserError('DAIV_LOG_FORMAT is not valid: use text or json.');
-  return createLog({ level, format, timed: defaultLevel === 'info', redact, write: (line) => write(printable(line)) });
+  return createLog({
+    level,
+    format,
+    timed: defaultLevel === 'info',
+    redact,
+    write: (line) => write(printable(withRunnableAdvice(line))),
+  });
 }
 
 export function modelsFor({ settings: { providers, models }, variables }: Environment, log: Log): Models {

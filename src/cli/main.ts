@@ -9,6 +9,7 @@ import { port } from '../config/port.ts';
 import { SEVERITIES, severity } from '../config/repository.ts';
 import { someRepositories } from '../config/repository-globs.ts';
 import { THINKING_LEVELS, thinkingLevel } from '../config/thinking.ts';
+import { withRunnableAdvice } from './advice.ts';
 import { CHECK_NAMES } from './doctor/check.ts';
 import { addEvalCommand } from './eval-command.ts';
 import { oneOf } from './flags.ts';
@@ -184,7 +185,7 @@ try {
 } catch (error) {
   if (error instanceof CommanderError) exitCode = error.exitCode === 0 ? 0 : 2;
   else if (error instanceof UserError) {
-    process.stderr.write(`${printable(error.message)}\n`);
+    process.stderr.write(`${printable(withRunnableAdvice(error.message))}\n`);
     exitCode = 1;
   } else throw error;
 }

@@ -5,6 +5,7 @@ import { dirname } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { messageOf, UserError } from '../base/errors.ts';
 import { readServerSettings, type ServerSettings } from '../config/server.ts';
+import { unknownVariables } from '../config/unknown-variables.ts';
 import type { Services } from '../runs/services.ts';
 import { keepRecovering, keepTidy } from '../runs/upkeep.ts';
 import { startWorker } from '../runs/worker.ts';
@@ -79,14 +80,13 @@ function reportSetUp(
   url?: string,
 ): void {
   log.info(settingsFile ? `Settings: ${settingsFile}` : `No settings file in ${dirname(envFile)}, and none is needed`);
+  for (const line of unknownVariables(variables, settings)) log.warn(line);
   const main = chooseMainModel(settings, {}, {});
   const missing = [...(main.unusable ? [main.unusable] : []), ...incomplete];
   if (Object.keys(forges).length + incomplete.length === 0) {
-    // A clone has no `daiv` command, and an installed one would save to another folder.
-    const setup = variables.npm_lifecycle_event === 'start' ? 'npm run setup --' : 'daiv setup';
     missing.push(
-      `GitHub is off: run "${setup} github", or set CODEBASE_GITHUB_APP_ID, CODEBASE_GITHUB_PRIVATE_KEY and CODEBASE_GITHUB_WEBHOOK_SECRET (see docs/github.md).`,
-      `GitLab is off: run "${setup} gitlab", or set CODEBASE_GITLAB_AUTH_TOKEN and CODEBASE_GITLAB_WEBHOOK_SECRET (see docs/gitlab.md).`,
+      'GitHub is off: run "daiv setup github", or set CODEBASE_GITHUB_APP_ID, CODEBASE_GITHUB_PRIVATE_KEY and CODEBASE_GITHUB_WEBHOOK_SECRET (see docs/github.md).',
+      'GitLab is off: run "daiv setup gitlab", or set CODEBASE_GITLAB_AUTH_TOKEN and CODEBASE_GITLAB_WEBHOOK_SECRET (see docs/gitlab.md).',
     );
   }
   for (const line of missing) log.warn(line);

@@ -84,7 +84,7 @@ export const settingsSchema = z.object({
 });
 
 /** The variables that stand for a field of the file. */
-const VARIABLES = {
+export const FIELD_VARIABLES = {
   DAIV_AGENT_MODEL_NAME: ['agent', 'model'],
   DAIV_AGENT_FALLBACK_MODEL_NAME: ['agent', 'fallback_model'],
   DAIV_AGENT_MAX_MODEL_NAME: ['agent', 'max_model'],
@@ -170,7 +170,7 @@ function fileSource({ name, text }: File): Source {
 }
 
 function variableSources(variables: Variables): Source[] {
-  return Object.entries(VARIABLES).flatMap(([name, [group, field]]): Source[] => {
+  return Object.entries(FIELD_VARIABLES).flatMap(([name, [group, field]]): Source[] => {
     const written = variables[name]?.trim();
     if (!written) return [];
     const value = holdsEntries([group, field]) ? parseEntries(name, written) : written;

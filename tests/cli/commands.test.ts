@@ -178,11 +178,11 @@ describe('daiv run', () => {
 
 describe('daiv serve', () => {
   it('starts with nothing configured, and says what is missing and where it goes', async () => {
-    const server = startDaiv(['serve'], { env: { PORT: '0', npm_lifecycle_event: 'start' } });
+    const server = startDaiv(['serve'], { env: { PORT: '0' } });
     onTestFinished(async () => void (await server.kill()));
     const [, url, port] = await server.logged(/Listening on (\S+:(\d+))/);
     await server.logged(
-      /ANTHROPIC_API_KEY.*npm run setup -- github.*CODEBASE_GITHUB_APP_ID.*CODEBASE_GITLAB_AUTH_TOKEN.*\.config\/daiv\/\.env/s,
+      /ANTHROPIC_API_KEY.*daiv setup github.*CODEBASE_GITHUB_APP_ID.*CODEBASE_GITLAB_AUTH_TOKEN.*\.config\/daiv\/\.env/s,
     );
     expect([(await fetch(`${url}/-/alive/`)).status, (await fetch(`${url}/-/ready/`)).status]).toEqual([200, 200]);
     expect((await fetch(`${url}/api/codebase/callbacks/github`, { method: 'POST', body: '{}' })).status).toBe(401);

@@ -3,13 +3,14 @@ import { messageOf, UserError } from '../../base/errors.ts';
 import { plural } from '../../base/text.ts';
 import { within } from '../../base/waiting.ts';
 import { readServerSettings } from '../../config/server.ts';
+import { withRunnableAdvice } from '../advice.ts';
 import { type GlobalOptions, loadEnvironment, logFor } from '../environment.ts';
 import { configureNetwork } from '../network.ts';
 import { printJson, printResult } from '../terminal.ts';
 import { CHECK_NAMES, type Check, type CheckName, type Installation } from './check.ts';
 import { checkGit, checkNode, checkSandbox } from './machine.ts';
 import { checkModels } from './models.ts';
-import { withDashboard } from './saved.ts';
+import { checkVariables, withDashboard } from './saved.ts';
 import { checkGitHub, checkGitLab, checkMcp } from './services.ts';
 import { checkQueue, checkStore } from './storage.ts';
 
@@ -75,8 +76,10 @@ async function* examine(names: CheckName[], options: Options): AsyncGenerator<Re
   yield { check: 'settings', ...ok(`${settingsFile}; variables from the environment and ${envFile}`) };
 
   const running = names.map((check) => ({ check, diagnoses: run(check, installation) }));
+  for (const diagnosis of await checkVariables(installation)) yield { check: 'settings', ...diagnosis };
   for (const { check, diagnoses } of running) {
-    for (const { status, message } of await diagnoses) yield { check, status, message: redact(message) };
+    for (const { status, message } of await diagnoses)
+      yield { check, status, message: withRunnableAdvice(redact(message)) };
   }
 }
 

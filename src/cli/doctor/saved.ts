@@ -1,7 +1,9 @@
 import { warning } from '../../base/diagnosis.ts';
 import { within } from '../../base/waiting.ts';
 import { type Fields, withSaved } from '../../config/saved.ts';
-import type { Check } from './check.ts';
+import type { Settings } from '../../config/settings.ts';
+import { unknownVariables } from '../../config/unknown-variables.ts';
+import type { Check, Installation } from './check.ts';
 import { type Reader, readDatabase } from './database.ts';
 
 const UNREAD =
@@ -10,12 +12,24 @@ const UNREAD =
 /** Gives a check the settings that runs get, which include those saved in the dashboard. */
 export function withDashboard(check: Check): Check {
   return async (installation) => {
-    const reading = readDatabase(installation, latestFields).then((fields) => fields ?? {});
-    // A database that never answers must leave the check time of its own.
-    const fields = await within(installation.seconds * 500, reading).catch(() => undefined);
-    const { settings } = withSaved(installation.written, fields ?? {});
-    return [...(fields ? [] : [warning(UNREAD)]), ...(await check({ ...installation, settings }))];
+    const settings = await currentSettings(installation);
+    return settings ? check({ ...installation, settings }) : [warning(UNREAD), ...(await check(installation))];
   };
+}
+
+/** The dashboard's settings can name variables too, but most installations give no cause to read them. */
+export const checkVariables: Check = async (installation) => {
+  const { variables, settings } = installation;
+  if (unknownVariables(variables, settings).length === 0) return [];
+  return unknownVariables(variables, (await currentSettings(installation)) ?? settings).map(warning);
+};
+
+/** Undefined when the database cannot be read. */
+async function currentSettings(installation: Installation): Promise<Settings | undefined> {
+  const reading = readDatabase(installation, latestFields).then((fields) => fields ?? {});
+  // A database that never answers must leave the check time of its own.
+  const fields = await within(installation.seconds * 500, reading).catch(() => undefined);
+  return fields && withSaved(installation.written, fields).settings;
 }
 
 async function latestFields({ has, rows }: Reader): Promise<Fields | undefined> {

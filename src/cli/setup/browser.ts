@@ -60,7 +60,7 @@ export async function visitGitHub<Result>({ dialogue, form, redeem }: Visit<Resu
         void response
           .writeHead(status, { 'content-type': `${type}; charset=utf-8`, 'cache-control': 'no-store' })
           .end(body);
-      if (!url || !isOurs(url)) return answer(403, 'text/plain', 'Use the address that "daiv setup" printed last.');
+      if (!url || !isOurs(url)) return answer(403, 'text/plain', 'Use the address that set-up printed last.');
       if (url.pathname !== '/created') return answer(200, 'text/html', page);
       const gone = once(response, 'close');
       const problem = await arrive(url);

@@ -6,6 +6,7 @@ import { webAddress } from '../../config/fields.ts';
 import { variable } from '../../config/variables.ts';
 import { WEBHOOK_PATH } from '../../server/webhooks.ts';
 import { chooseMainModel } from '../../subagents/main-model.ts';
+import { withRunnableAdvice } from '../advice.ts';
 import type { Environment, GlobalOptions } from '../environment.ts';
 import { printResult } from '../terminal.ts';
 import type { Dialogue } from './dialogue.ts';
@@ -46,7 +47,7 @@ export const newSecret = (): string => randomBytes(32).toString('hex');
 /** Gives the exit code. */
 export function report(diagnoses: Diagnosis[]): number {
   const prefixes = { ok: '', warning: 'Warning: ', failed: 'Failed: ' };
-  for (const { status, message } of diagnoses) printResult(prefixes[status] + message);
+  for (const { status, message } of diagnoses) printResult(prefixes[status] + withRunnableAdvice(message));
   return diagnoses.some(({ status }) => status === 'failed') ? 1 : 0;
 }
 
@@ -55,8 +56,8 @@ export function printNextSteps({ settings, envFile }: Setup, first: string[] = [
   const steps = [
     ...first,
     ...(unusable ? [`${unusable} Keys go in ${envFile}.`] : []),
-    'Start or restart the bot: "npm start" in a clone, or "daiv serve".',
-    'Comment /agents on an issue. If nothing answers, run "npm run doctor" or "daiv doctor".',
+    'Start or restart the bot: "daiv serve".',
+    'Comment /agents on an issue. If nothing answers, run "daiv doctor".',
   ];
-  printResult(`\nNext:\n${steps.map((step, index) => `${index + 1}. ${step}`).join('\n')}`);
+  printResult(`\nNext:\n${steps.map((step, index) => `${index + 1}. ${withRunnableAdvice(step)}`).join('\n')}`);
 }

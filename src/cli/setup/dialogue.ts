@@ -1,5 +1,6 @@
 import { createInterface } from 'node:readline';
 import { Writable } from 'node:stream';
+import { withRunnableAdvice } from '../advice.ts';
 import { printable } from '../terminal.ts';
 
 /** Questions go to standard error. Answers are lines of standard input, typed or piped. */
@@ -34,7 +35,7 @@ export function openDialogue(): Dialogue {
   reader.on('SIGINT', () => process.kill(process.pid, 'SIGINT'));
 
   return {
-    tell: (text) => void process.stderr.write(`${printable(text)}\n`),
+    tell: (text) => void process.stderr.write(`${printable(withRunnableAdvice(text))}\n`),
     async ask(question, { isSecret = false } = {}) {
       reader.setPrompt(`${printable(question)} `);
       if (!isClosed) reader.prompt();
