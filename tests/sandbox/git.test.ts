@@ -181,6 +181,32 @@ describe.skipIf(lacks('bwrap'))('git', () => {
     expect(readFileSync(join(dir, 'hooks/pre-commit'), 'utf8')).toBe('kept');
   });
 
+  it.each([
+    ['HOME', '', '.gitconfig'],
+    ['XDG_CONFIG_HOME', '', 'git/config'],
+    ['GIT_CONFIG_GLOBAL', 'settings', 'settings'],
+    ['GIT_CONFIG_SYSTEM', 'settings', 'settings'],
+  ])("keeps the hooks that the user's own settings name, found through %s", async (variable, value, file) => {
+    const { dir } = withCredentials();
+    writeFiles(dir, { '.githooks/pre-commit': 'kept' });
+    const home = tempDir({ [file]: '[core]\n\thooksPath = .githooks\n' });
+    const { bash } = await sandboxed({ root: dir, env: { [variable]: join(home, value) } });
+    await bash('echo new >.githooks/pre-commit');
+    expect(readFileSync(join(dir, '.githooks/pre-commit'), 'utf8')).toBe('kept');
+  });
+
+  it("keeps the user's own settings where they lie in the tree, and starts when they are broken", async () => {
+    const { dir } = withCredentials();
+    const text = '[user]\n\tname = Me\n';
+    writeFiles(dir, { gitconfig: text });
+    const home = tempDir();
+    symlinkSync(join(dir, 'gitconfig'), join(home, '.gitconfig'));
+    await (await sandboxed({ root: dir, env: { HOME: home } })).bash('echo new >gitconfig');
+    expect(readFileSync(join(dir, 'gitconfig'), 'utf8')).toBe(text);
+    const { bash } = await sandboxed({ root: dir, env: { HOME: tempDir({ '.gitconfig': '[broken' }) } });
+    expect(await bash('git ls-files')).toContain('a.txt');
+  });
+
   it('goes on past a name that is too long to be set aside', async () => {
     const { root, bash } = await sandboxed();
     await bash(`touch .git${'.'.repeat(251)}; git init -q sub`);

@@ -15,12 +15,17 @@ const SAFE_SETTING =
 /** Settings that name a program, or a file of further settings. */
 const PATH_SETTING = /^(core\.(hookspath|fsmonitor)|include(if\..*)?\.path)$/;
 
+const LIST_SETTINGS = ['config', '--list', '--show-origin', '-z'];
+
+/** Where git finds the settings of the user and of the machine. */
+const CONFIG_VARIABLES = ['HOME', 'XDG_CONFIG_HOME', 'GIT_CONFIG_GLOBAL', 'GIT_CONFIG_SYSTEM', 'GIT_CONFIG_NOSYSTEM'];
+
 /** Inside, files have another owner than the index records, and git would read every one of them again. */
 const OWN_SETTINGS = '[core]\n\tcheckStat = minimal\n';
 
 export interface GitView {
   mounts: Mount[];
-  /** Paths that the repositories' settings make git run or obey. They need not exist. */
+  /** Paths that the user's own git runs or obeys in these repositories. They need not exist. */
   obeyed: string[];
 }
 
@@ -38,14 +43,15 @@ interface Setting {
 interface Request {
   root: string;
   git: LocalGit;
-  home?: string;
+  /** The host's. */
+  env: NodeJS.ProcessEnv;
   /** What `takeBaseline` found. */
   markers: string[];
   scratch: string;
 }
 
 /** Shows the work tree's repository, and those inside it, read-only and without their credentials. */
-export async function gitView({ root, git, home, markers, scratch }: Request): Promise<GitView> {
+export async function gitView({ root, git, env, markers, scratch }: Request): Promise<GitView> {
   // Whatever git makes of them, these are closed. A file points to the real folder, and holds nothing else.
   const view: GitView = { mounts: markers.flatMap(closed), obeyed: [] };
   const own = await repositoryAt(git, root);
@@ -66,12 +72,10 @@ export async function gitView({ root, git, home, markers, scratch }: Request): P
       view.mounts.push({ kind: 'empty', path }, ...names.map((name) => readOnly(join(path, name))));
     }
     view.mounts.push(...(await borrowedObjects(join(repository.commonDir, 'objects'))).map(readOnly));
-    for (const { file, key, value } of settings.filter(({ key }) => PATH_SETTING.test(key))) {
-      if (key === 'core.fsmonitor' && !value.includes('/')) continue;
-      const named = home ? value.replace(/^~(?=\/)/, () => home) : value;
-      const path = resolve(folder, key.startsWith('include') ? dirname(file) : '', named);
-      view.obeyed.push(...(key === 'core.hookspath' ? await hooksIn(path) : [path]));
-    }
+    const ownFiles = new Set(settings.map(({ file }) => file));
+    const personal = (await settingsAsUser(git, folder, env)).filter(({ file }) => !ownFiles.has(file));
+    view.obeyed.push(...new Set(personal.map(({ file }) => resolve(folder, file))));
+    for (const setting of [...settings, ...personal]) view.obeyed.push(...(await namedBy(setting, folder, env.HOME)));
     view.obeyed.push(...(await hooksIn(join(repository.commonDir, 'hooks'))));
   }
   return view;
@@ -94,11 +98,27 @@ async function repositoryAt(git: LocalGit, folder: string): Promise<Repository |
 }
 
 async function settingsOf(git: LocalGit, folder: string): Promise<Setting[]> {
-  const listing = await git.run(['config', '--list', '--show-origin', '-z'], { cwd: folder });
+  return settingsIn(await git.run(LIST_SETTINGS, { cwd: folder }));
+}
+
+/** All that the user's own git reads there. A broken file of theirs stops that git too, and no run. */
+async function settingsAsUser(git: LocalGit, folder: string, host: NodeJS.ProcessEnv): Promise<Setting[]> {
+  const env = Object.fromEntries(CONFIG_VARIABLES.map((name) => [name, host[name]]));
+  return settingsIn((await outputOf(git.start(LIST_SETTINGS, { cwd: folder, env }))).stdout);
+}
+
+function settingsIn(listing: Buffer): Setting[] {
   return [...listing.toString().matchAll(/([^\0]*)\0([^\0\n]*)(?:\n([^\0]*))?\0/g)].flatMap(
     ([, origin = '', key = '', value = 'true']) =>
       origin.startsWith('file:') ? [{ file: origin.slice('file:'.length), key, value }] : [],
   );
+}
+
+async function namedBy({ file, key, value }: Setting, folder: string, home: string | undefined): Promise<string[]> {
+  if (!PATH_SETTING.test(key) || (key === 'core.fsmonitor' && !value.includes('/'))) return [];
+  const named = home ? value.replace(/^~(?=\/)/, () => home) : value;
+  const path = resolve(folder, key.startsWith('include') ? dirname(file) : '', named);
+  return key === 'core.hookspath' ? hooksIn(path) : [path];
 }
 
 function safeConfig(settings: Setting[]): string {

@@ -35,7 +35,7 @@ export async function layOut(root: string, scratch: string, options: SandboxOpti
   const { settings, env } = options;
   const hidden = options.hidden.flatMap((path) => realPathOf(path) ?? []);
   const baseline = await takeBaseline(root, [...hidden, dirname(scratch)]);
-  const git = await gitView({ root, git: localGit(env), home: env.HOME, markers: baseline.markers, scratch });
+  const git = await gitView({ root, git: localGit(env), env, markers: baseline.markers, scratch });
   // `npx` and an active virtual environment lead the host's own PATH into the tree.
   const programs = searchPath(env).flatMap((folder) => [join(folder, 'git'), join(folder, 'bwrap')]);
   const isConcealed = (path: string): boolean =>
