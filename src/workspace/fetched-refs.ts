@@ -1,6 +1,8 @@
 import { createHash } from 'node:crypto';
-import { readFile, rm, stat, utimes, writeFile } from 'node:fs/promises';
+import { existsSync } from 'node:fs';
+import { mkdir, readFile, rm, stat, utimes, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { writeAtomically } from './atomic.ts';
 import { ignoreMissing, namesIn } from './folder.ts';
 import type { LocalGit } from './git.ts';
 
@@ -9,8 +11,8 @@ import type { LocalGit } from './git.ts';
 
 const FOLDER = 'refs/fetched';
 
-/** In a mirror, a file that each use writes. */
-export const LAST_USE = 'last-use';
+/** In a mirror, a file that each use writes. Git writes it too, and only what git has just written is read. */
+export const LAST_USE = 'FETCH_HEAD';
 
 /** Packed refs would lose their times. */
 export const GC = ['-c', 'gc.packRefs=false', 'gc', '--quiet'];
@@ -36,6 +38,7 @@ export async function useRef(gitDir: string, ref: string): Promise<string | unde
  * mirror, so it waits until some ref has been unused for twice as long.
  */
 export async function dropUnusedRefs(git: LocalGit, gitDir: string, before: number): Promise<void> {
+  await unpackRefs(gitDir);
   const refs = await Promise.all(
     (await namesIn(join(gitDir, FOLDER))).map(async (name) => ({
       name,
@@ -49,4 +52,16 @@ export async function dropUnusedRefs(git: LocalGit, gitDir: string, before: numb
     await rm(join(gitDir, FOLDER, name));
   }
   await git.run([...GC, `--prune=${new Date(before).toISOString()}`], { env: { GIT_DIR: gitDir } });
+}
+
+/** Any other `git gc` packs them. They count as used now, and a ref that has moved since keeps its own file. */
+async function unpackRefs(gitDir: string): Promise<void> {
+  const packed = join(gitDir, 'packed-refs');
+  const text = await readFile(packed, 'utf8').catch(ignoreMissing);
+  if (text === undefined) return;
+  await mkdir(join(gitDir, FOLDER), { recursive: true });
+  for (const [, commit, ref = ''] of text.matchAll(new RegExp(`^(\\w+) (${FOLDER}/\\w+)$`, 'gm'))) {
+    if (!existsSync(join(gitDir, ref))) await writeAtomically(join(gitDir, ref), `${commit}\n`);
+  }
+  await rm(packed);
 }

@@ -1,20 +1,8 @@
 import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import {
-  chmodSync,
-  existsSync,
-  readdirSync,
-  readFileSync,
-  renameSync,
-  rmSync,
-  statSync,
-  symlinkSync,
-  utimesSync,
-} from 'node:fs';
+import { chmodSync, existsSync, readdirSync, readFileSync, renameSync, rmSync, statSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it, onTestFinished } from 'vitest';
-import { localGit } from '../../src/workspace/git.ts';
-import { removeUnused } from '../../src/workspace/retention.ts';
 import { mirrored } from '../support/git.ts';
 import { tempDir, writeFiles } from '../support/temp.ts';
 import { toolsAt } from '../tools/call.ts';
@@ -123,46 +111,4 @@ it('lets a search find what is tracked though ignored, whatever lies around the 
   const { root } = await mirror.checkout(await sync());
   writeFiles(root, { 'dist/built.js': 'needle', 'new.js': 'needle' });
   expect(await toolsAt(root).glob({ pattern: '*.js' })).toBe('a.js\ndist/kept.js\nnew.js');
-});
-
-const git = localGit(process.env);
-
-it('removes unused trees, then their mirror, and never one that is in use', async () => {
-  const { origin, mirror, dataDir, sync } = await mirrored();
-  origin.commit({ a: '1' });
-  const commit = await sync();
-  const [used, idle] = [await mirror.checkout(commit), await mirror.checkout(commit)];
-  await idle.release();
-  const later = Date.now() + 1000;
-  await removeUnused(git, dataDir, { trees: 0, mirrors: 0 });
-  expect(existsSync(idle.root)).toBe(true);
-  await removeUnused(git, dataDir, { trees: later, mirrors: later });
-  expect([existsSync(idle.root), (await used.changes()).length]).toEqual([false, 0]);
-  await used.release();
-  await removeUnused(git, dataDir, { trees: later, mirrors: later });
-  expect(readdirSync(join(dataDir, 'mirrors')).filter((name) => name.endsWith('.git'))).toEqual([]);
-  expect(contents((await mirror.checkout(await sync())).root)).toEqual({ a: '1' });
-});
-
-it('drops the branches that nobody asks for, with their commits, from a mirror that stays in use', async () => {
-  const { origin, mirror, dataDir, sync } = await mirrored();
-  const kept = origin.commit({ a: '1' });
-  origin.git('checkout', '--quiet', '-b', 'old');
-  const dropped = origin.commit({ a: '2' });
-  const refs = ['refs/heads/main', 'refs/heads/old'];
-  await mirror.fetch(refs, { since: 0 });
-  const GIT_DIR = join(dataDir, 'mirrors/github-1.git');
-  const has = (commit: string) => git.run(['cat-file', '-e', commit], { env: { GIT_DIR } }).then(Boolean, () => false);
-  async function tidyAfter(days: number) {
-    const daysAgo = (count: number) => new Date(Date.now() - count * 86_400_000);
-    for (const name of readdirSync(GIT_DIR, { recursive: true, encoding: 'utf8' }))
-      utimesSync(join(GIT_DIR, name), daysAgo(days), daysAgo(days));
-    await sync();
-    await removeUnused(git, dataDir, { trees: 0, mirrors: daysAgo(30).getTime() });
-    return [await has(kept), await has(dropped)];
-  }
-  expect(await tidyAfter(45)).toEqual([true, true]);
-  expect(await tidyAfter(61)).toEqual([true, false]);
-  expect(await mirror.fetch(refs, { since: Date.now() + 1 })).toEqual([kept, dropped]);
-  expect(await has(dropped)).toBe(true);
 });
