@@ -37,24 +37,33 @@ export async function advance(run: ClaimedRun, services: Services, signal: Abort
   let { conclusion } = run;
   let job: Job | undefined;
 
+  function retryIn(delay: number): Promise<void> {
+    log.warn(`Trying again in ${delay / 1000} s.`);
+    return runs.retryLater(run, delay);
+  }
+
   /** An answer that was paid for can still be read in the dashboard. */
   async function giveUp(cause: string): Promise<void> {
     const notice = `**The bot gave up, and posted no answer.** ${cause}`;
-    const text = [notice, conclusion?.text].filter(Boolean).join('\n\n');
-    await runs.conclude(run, { ...conclusion, status: 'failed', text });
     // It may be the answer's text that is refused, as by a firewall that takes code for an attack.
     if (job?.place && conclusion) {
       const pointer = `${notice}\n\nThe operator can read the answer in the dashboard, under run ${run.id}.`;
-      await job.forge
-        .reply(job.place, { key: run.id, text: pointer, mayExist: true })
-        .catch((error: unknown) => log.error(`The thread was not told either: ${messageOf(error)}`));
+      try {
+        await job.forge.reply(job.place, { key: run.id, text: pointer, mayExist: true });
+      } catch (error) {
+        log.error(`The thread was not told either: ${messageOf(error)}`);
+        if (isOutage(error) && run.retries < MAX_OUTAGE_RETRIES) return retryIn(LONG_DELAY_MS);
+      }
     }
+    const text = [notice, conclusion?.text].filter(Boolean).join('\n\n');
+    await runs.conclude(run, { ...conclusion, status: 'failed', text });
+    log.error('Giving up.');
     await runs.finish(run, 'failed');
   }
 
   if (run.crashes >= HOPELESS_CRASHES && intent?.kind !== 'task') {
     const cause = `${run.crashes} workers died on this run.`;
-    log.error(`${cause} Giving up.`);
+    log.error(cause);
     return giveUp(cause);
   }
   try {
@@ -69,20 +78,17 @@ export async function advance(run: ClaimedRun, services: Services, signal: Abort
     if (error instanceof LeaseLost || signal.reason instanceof LeaseLost)
       return log.warn('Another worker has taken over');
     if (signal.reason instanceof ShuttingDown) return runs.handOver(run);
-    const delay = retryDelay(run, error);
-    const next = delay === undefined ? 'Giving up.' : `Trying again in ${delay / 1000} s.`;
-    log.error({ err: error instanceof UserError ? undefined : error }, `${messageOf(error)} ${next}`);
-    await (delay === undefined ? giveUp(literalWithCode(causeOf(error, run.id))) : runs.retryLater(run, delay));
+    log.error({ err: error instanceof UserError ? undefined : error }, messageOf(error));
+    // A plain 500 can be the platform's answer to this one text, for good. The notice finds that out.
+    const isPatient = isOutage(error) && !(conclusion && hasStatus(error, 500));
+    await (run.retries < (isPatient ? MAX_OUTAGE_RETRIES : MAX_RETRIES)
+      ? retryIn(RETRY_DELAYS_MS[run.retries] ?? LONG_DELAY_MS)
+      : giveUp(literalWithCode(causeOf(error, run.id))));
   }
 }
 
-function retryDelay({ retries }: ClaimedRun, error: unknown): number | undefined {
-  // A plain 500 can be the platform's answer to this one text, for good.
-  const isOutage =
-    hasStatus(error, 401, 429) || (error instanceof ForgeError && mayPass(error) && error.status !== 500);
-  return retries < (isOutage ? MAX_OUTAGE_RETRIES : MAX_RETRIES)
-    ? (RETRY_DELAYS_MS[retries] ?? LONG_DELAY_MS)
-    : undefined;
+function isOutage(error: unknown): boolean {
+  return hasStatus(error, 401, 429) || (error instanceof ForgeError && mayPass(error));
 }
 
 async function sort(job: Job): Promise<Conclusion | undefined> {

@@ -82,6 +82,8 @@ const GAVE_UP = /^\*\*The bot gave up.*403.*\n\nDone\.$/s;
 
 it.each([
   ['is posted after a day of outage', 503, 4, ['Done.'], /^Done\.$/],
+  ['is posted after an outage that shows as plain 500s', 500, 8, ['Done.'], /^Done\.$/],
+  ['that alone draws a 500 gives way to a notice', 500, 4, [expect.stringMatching(/500.*dashboard/s)], /gave up/],
   ['that is refused for an hour gives way to a notice', 403, 1, [expect.stringMatching(/403.*dashboard/s)], GAVE_UP],
   ['stays readable when the notice is refused too', 403, 2, [], GAVE_UP],
 ])('an answer %s', async (_, status, times, posted, stored) => {
