@@ -46,10 +46,11 @@ export async function openSqlite(dataDir: string): Promise<Database> {
       return {
         streamQuery: (query) => connection.streamQuery(query),
         executeQuery: async (query) => {
+          assertOpen(sqlite);
           if (sqlite.inTransaction || query.sql.startsWith('select ')) return connection.executeQuery(query);
+          await beginWriting(sqlite);
           // Even a write that changes nothing waits: a second delivery of a webhook relies on the first one's row.
           this.#mayHaveWritten = true;
-          await beginWriting(sqlite);
           if (query.sql === 'begin') return { rows: [] };
           try {
             const result = await connection.executeQuery<never>(query);
@@ -105,7 +106,13 @@ async function beginWriting(sqlite: Sqlite.Database): Promise<void> {
       sqlite.exec(`PRAGMA busy_timeout = ${BUSY_MS}`);
     }
     await sleep(1 + (Date.now() - startedAt) / 100);
+    assertOpen(sqlite);
   }
+}
+
+/** libsql aborts the whole process when a closed connection is used. */
+function assertOpen(sqlite: Sqlite.Database): void {
+  if (!sqlite.open) throw new Error('The database is closed');
 }
 
 /** Runs one `action` at a time. Each caller waits for one that starts after its call, and shares it with the others. */

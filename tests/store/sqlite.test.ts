@@ -70,3 +70,16 @@ it('waits for another process off the event loop, and still commits after a wait
   await write(4, 'successful');
   expect(other.prepare('select count from forgotten_runs order by count').all()).toEqual([{ count: 2 }, { count: 4 }]);
 });
+
+it('fails the statements that are still waiting when it is closed', async () => {
+  const dataDir = tempDir();
+  const { sql } = await openDatabase({ dataDir, log: memoryLog().log });
+  const other = new Sqlite(join(dataDir, 'daiv.db'));
+  onTestFinished(() => void other.close());
+  other.exec('BEGIN IMMEDIATE');
+  const waiting = Promise.allSettled([sql.deleteFrom('runs').execute(), sql.selectFrom('runs').select('id').execute()]);
+  await new Promise(setImmediate);
+  await sql.destroy();
+  const failure = { status: 'rejected', reason: { message: 'The database is closed' } };
+  expect(await waiting).toMatchObject([failure, failure]);
+});
