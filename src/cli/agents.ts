@@ -2,13 +2,14 @@ import type { Log } from '../base/log.ts';
 import { logProblems, type Project, readProject } from '../runs/project.ts';
 import { FORM_ONLY, rosterText } from '../runs/roster-view.ts';
 import { folderFiles } from '../workspace/folder.ts';
-import { type Environment, loadEnvironment, logFor } from './environment.ts';
+import { type Environment, logFor } from './environment.ts';
 import { choiceOf, findRoot, type LocalOptions, withLocal } from './local.ts';
+import { loadLocalEnvironment } from './local-environment.ts';
 import { configureNetwork } from './network.ts';
 import { printJson, printResult } from './terminal.ts';
 
 export async function agents(options: LocalOptions & { check?: boolean }): Promise<number> {
-  const environment = loadEnvironment(options);
+  const environment = await loadLocalEnvironment(options);
   const log = logFor(environment, 'warn');
   const project = await localProject(environment, options, log);
   // Where both streams go to one terminal, the list already says it all.

@@ -31,6 +31,14 @@ describe('what the dashboard has saved', () => {
     expect(await modelOfRun({ DAIV_DATA_DIR, DAIV_AGENT_MODEL_NAME: 'sonnet' })).toBe(STOCK);
   });
 
+  it('is what daiv agents shows', async () => {
+    const DAIV_DATA_DIR = tempDir();
+    await save(DAIV_DATA_DIR);
+    const { stdout } = await daiv(['agents', '--json'], { env: { DAIV_DATA_DIR, ANTHROPIC_API_KEY: 'a-test-key' } });
+    const { agents } = JSON.parse(stdout);
+    expect(agents).toContainEqual(expect.objectContaining({ name: 'general-purpose', model: `anthropic:${SAVED}` }));
+  });
+
   it('stops the run when it cannot be read', async () => {
     const DAIV_DATA_DIR = tempDir({ 'daiv.db': 'no database' });
     expect(await modelOfRun({ DAIV_DATA_DIR })).toMatch(/^Cannot read the dashboard's settings from /);

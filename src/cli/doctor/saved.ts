@@ -1,10 +1,10 @@
 import { warning } from '../../base/diagnosis.ts';
 import { within } from '../../base/waiting.ts';
-import { type Fields, withSaved } from '../../config/saved.ts';
+import { withSaved } from '../../config/saved.ts';
 import type { Settings } from '../../config/settings.ts';
 import { unknownVariables } from '../../config/unknown-variables.ts';
+import { readSavedFields } from '../database-reader.ts';
 import type { Check, Installation } from './check.ts';
-import { type Reader, readDatabase } from './database.ts';
 
 const UNREAD =
   'What the dashboard has saved is not checked, since the database cannot be read. Run "daiv doctor store".';
@@ -26,14 +26,9 @@ export const checkVariables: Check = async (installation) => {
 
 /** Undefined when the database cannot be read. */
 async function currentSettings(installation: Installation): Promise<Settings | undefined> {
-  const reading = readDatabase(installation, latestFields).then((fields) => fields ?? {});
+  const { dataDir, server } = installation;
+  const reading = readSavedFields({ dataDir, url: server.databaseUrl }).then((fields) => fields ?? {});
   // A database that never answers must leave the check time of its own.
   const fields = await within(installation.seconds * 500, reading).catch(() => undefined);
   return fields && withSaved(installation.written, fields).settings;
-}
-
-async function latestFields({ has, rows }: Reader): Promise<Fields | undefined> {
-  if (!(await has('settings'))) return undefined;
-  const [latest] = await rows<{ fields: string }>('SELECT fields FROM settings ORDER BY version DESC LIMIT 1');
-  return latest && JSON.parse(latest.fields);
 }

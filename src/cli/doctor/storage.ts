@@ -3,8 +3,8 @@ import { basename, dirname } from 'node:path';
 import { type Diagnosis, failed, ok, warning } from '../../base/diagnosis.ts';
 import { messageOf, UserError } from '../../base/errors.ts';
 import { plural } from '../../base/text.ts';
+import { type Reader, readDatabase, sqlitePath } from '../database-reader.ts';
 import type { Check } from './check.ts';
-import { type Reader, readDatabase, sqlitePath } from './database.ts';
 
 const GIGABYTE = 2 ** 30;
 /** What BullMQ needs. */
@@ -18,7 +18,10 @@ export const checkStore: Check = async (installation) => {
   const folder = checkFolder(dataDir);
   if (!server.databaseUrl && existsSync(sqlitePath(dataDir))) assertWritable(sqlitePath(dataDir));
   const check = server.databaseUrl ? checkPostgres : (reader: Reader) => checkSchema('SQLite', reader);
-  const database = await readDatabase(installation, check).catch((error: unknown) => {
+  const database = await readDatabase(
+    { dataDir: installation.dataDir, url: installation.server.databaseUrl },
+    check,
+  ).catch((error: unknown) => {
     if (!(error instanceof UserError)) throw error;
     return failed(error.message);
   });

@@ -1,9 +1,16 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { messageOf, UserError } from '../../base/errors.ts';
-import type { Installation } from './check.ts';
+import { messageOf, UserError } from '../base/errors.ts';
+import type { Fields } from '../config/saved.ts';
 
-/** Asks the database as it is. The store's own way in would create it and migrate it. */
+const CONNECT_MS = 10_000;
+
+interface Place {
+  dataDir: string;
+  url: string | undefined;
+}
+
+/** Asks the database as it is. The store's own way in would create it, or migrate it under an older server. */
 export interface Reader {
   rows<Row>(sql: string): Promise<Row[]>;
   has(table: string): Promise<boolean>;
@@ -13,11 +20,20 @@ export const sqlitePath = (dataDir: string): string => join(dataDir, 'daiv.db');
 
 /** Undefined when there is no SQLite file yet. */
 export async function readDatabase<Result>(
-  { dataDir, server: { databaseUrl } }: Installation,
+  { dataDir, url }: Place,
   read: (reader: Reader) => Promise<Result>,
 ): Promise<Result | undefined> {
-  if (databaseUrl) return readPostgres(databaseUrl, read);
+  if (url) return readPostgres(url, read);
   return existsSync(sqlitePath(dataDir)) ? readSqlite(sqlitePath(dataDir), read) : undefined;
+}
+
+/** What the dashboard has saved. Undefined when no server has started on the database, or nothing was ever saved. */
+export function readSavedFields(place: Place): Promise<Fields | undefined> {
+  return readDatabase(place, async ({ has, rows }) => {
+    if (!(await has('settings'))) return undefined;
+    const [latest] = await rows<{ fields: string }>('SELECT fields FROM settings ORDER BY version DESC LIMIT 1');
+    return latest && JSON.parse(latest.fields);
+  });
 }
 
 async function readSqlite<Result>(path: string, read: (reader: Reader) => Promise<Result>): Promise<Result> {
@@ -40,7 +56,7 @@ async function readSqlite<Result>(path: string, read: (reader: Reader) => Promis
 
 async function readPostgres<Result>(url: string, read: (reader: Reader) => Promise<Result>): Promise<Result> {
   const { default: pg } = await import('pg');
-  const client = new pg.Client({ connectionString: url }).on('error', () => {});
+  const client = new pg.Client({ connectionString: url, connectionTimeoutMillis: CONNECT_MS }).on('error', () => {});
   try {
     await client.connect();
     return await read({
