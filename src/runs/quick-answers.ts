@@ -23,7 +23,6 @@ export async function answerCommand(
   skills: Skill[],
 ): Promise<Conclusion> {
   const say = (text: string): Conclusion => ({ status: 'successful', text });
-  const mention = code(`@${job.services.mention}`);
   switch (name) {
     case 'agents':
       return { status: 'successful', ...(await listAgents(job, source)) };
@@ -32,12 +31,20 @@ export async function answerCommand(
     case 'code-review':
       return say('There is no change to review here. Comment `/code-review` on a pull or merge request.');
     case 'help':
-      return say(
-        `${job.place ? `Mention ${mention} with a question or a task, or start a comment` : 'Ask anything, or start'} with a command:\n\n${commandList(skills)}`,
-      );
+      return say(helpText(job, source, skills));
     default:
       return say(unknownCommand(name, commandList(skills)));
   }
+}
+
+function helpText({ place, subject, services }: Job, { config }: ProjectFiles, skills: Skill[]): string {
+  const mention = `@${services.mention}`;
+  const start = place
+    ? `Mention ${code(mention)} with a question or a task, or start a comment`
+    : 'Ask anything, or start';
+  const commands = `${start} with a command:\n\n${commandList(skills)}`;
+  if (subject?.kind !== 'issue' || !config.issue_addressing.enabled) return commands;
+  return `${commands}\n\nThe label \`daiv\` asks for a plan, and ${code(`${mention} proceed`)} approves it. \`daiv-auto\` skips the plan.`;
 }
 
 async function listAgents(job: Job, source: ProjectFiles): Promise<Pick<Conclusion, 'text' | 'folds'>> {

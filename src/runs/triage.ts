@@ -67,7 +67,7 @@ async function triagePerson(job: Job): Promise<Triage> {
 /** Whoever started a run can stop it, even while git or the permission lookup is failing. */
 async function stopsOwnRun(job: Job, sender: User): Promise<boolean> {
   const { event, run, services } = job;
-  if (event.kind !== 'comment' || !/\/stop/i.test(event.comment.body)) return false;
+  if (event.kind !== 'comment' || !/stop/i.test(event.comment.body)) return false;
   const runs = await services.store.runs.ofThread(run.thread);
   const isTheirs = ({ intent, finishedAt, trigger }: Run): boolean =>
     intent !== undefined && !finishedAt && senderOf(trigger)?.id === sender.id;

@@ -36,7 +36,7 @@ describe.each(PLATFORMS)('a conversation on %s', (platform) => {
     bot.model.script = ({ messages }) => `Answer ${messages.length}.`;
     await issue.comment('An old remark.');
     await bot.say(issue, '@daiv first');
-    await bot.say(issue, '/help');
+    expect((await bot.say(issue, '/help'))[0]).toContain('The label `daiv` asks for a plan');
     await issue.comment('A new remark.');
     await bot.say(issue, '@daiv second');
     const [first, second] = bot.model.calls;

@@ -72,15 +72,18 @@ for (const { name, platform, external } of SET_UPS) {
       expect(await bot.say(issue, '@daiv three')).toEqual(['Done.']);
     });
 
-    it('lets whoever started a run stop it without a fetch, which may be what is failing', async () => {
-      const issue = newIssue();
-      bot.model.script = () => never;
-      await issue.comment('@daiv one');
-      await asked(1);
-      const before = bot.forge.requests.length;
-      expect(await bot.say(issue, '/stop')).toContain('Stopping 1 run.');
-      expect(JSON.stringify(bot.forge.requests.slice(before))).not.toContain('git-upload-pack');
-    });
+    it.each(['/stop', '@daiv stop'])(
+      'lets whoever started a run %s it without a fetch, which may be failing',
+      async (stop) => {
+        const issue = newIssue();
+        bot.model.script = () => never;
+        await issue.comment('@daiv one');
+        await asked(1);
+        const before = bot.forge.requests.length;
+        expect(await bot.say(issue, stop)).toContain('Stopping 1 run.');
+        expect(JSON.stringify(bot.forge.requests.slice(before))).not.toContain('git-upload-pack');
+      },
+    );
 
     it('stores each step as it happens, nested by subsession, with any character intact', async () => {
       const issue = newIssue();
