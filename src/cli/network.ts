@@ -1,5 +1,4 @@
 import { messageOf, UserError } from '../base/errors.ts';
-import { networkOptions } from '../config/network.ts';
 import { readProxies } from '../config/proxies.ts';
 import type { Variables } from '../config/variables.ts';
 
@@ -17,6 +16,7 @@ export function isDirect(variables: Variables): boolean {
 export async function configureNetwork(variables: Variables): Promise<void> {
   if (isDirect(variables)) return;
   try {
+    const { networkOptions } = await import('../config/network.ts');
     const options = networkOptions({ ...variables, NODE_EXTRA_CA_CERTS: ownCaFile(variables) });
     const { EnvHttpProxyAgent, setGlobalDispatcher } = await import('undici');
     // Each client has its own timeout, which the operator can set higher than these.

@@ -25,7 +25,10 @@ export const postByFetch: Transport = (url, outgoing) =>
 
 /** Loading `fetch` is a sixth of the time to a command's first request, and an eighth of its memory. */
 export const postDirectly: Transport = async (url, { headers, body, signal }) => {
-  const { request } = await (/^https:/i.test(url) ? import('node:https') : import('node:http'));
+  // From Node 22 on, an `import` of node:http loads `fetch` after all, for its WebSocket.
+  const { request } = /^https:/i.test(url)
+    ? process.getBuiltinModule('node:https')
+    : process.getBuiltinModule('node:http');
   const response = await new Promise<IncomingMessage>((resolve, reject) => {
     const sent = request(url, { method: 'POST', headers, signal, timeout: CONNECT_MS }, resolve).on('error', reject);
     sent.on('timeout', () => {

@@ -1,5 +1,6 @@
 import { realpathSync } from 'node:fs';
 import { runInNewContext } from 'node:vm';
+import picomatch from 'picomatch';
 import type { Target } from './tree.ts';
 
 const MATCH_TIMEOUT_MS = 1000;
@@ -13,8 +14,7 @@ export type GlobFilter = <T extends { path: string }>(items: T[]) => T[];
  * Keeps what a pattern matches, relative to the scope or to the root. One with no slash matches a name at any depth,
  * and a leading `!` inverts it. Ripgrep's own globs are of no use here: they override `.gitignore`.
  */
-export async function globFilter(root: string, scope: Target, pattern: string): Promise<GlobFilter> {
-  const { default: picomatch } = await import('picomatch');
+export function globFilter(root: string, scope: Target, pattern: string): GlobFilter {
   const negated = pattern.startsWith('!');
   const glob = negated ? pattern.slice(1) : pattern;
   const start = [`${realpathSync.native(root)}/`, `${root}/`, './'].find((prefix) => glob.startsWith(prefix)) ?? '';

@@ -15,7 +15,7 @@ export function globTool(root: string, search: Search): Tool {
     async run({ pattern, path }, { signal }) {
       const scope = targetOf(root, path);
       if ((await statOf(scope)).isFile()) throw new Error(`${path} is a file. Give a folder as path.`);
-      const filter = await globFilter(root, scope, pattern);
+      const filter = globFilter(root, scope, pattern);
       const found = new Set<string>();
       for await (const records of search({ args: ['--files'], terminator: '\0', scope, signal })) {
         for (const file of filter(records.map((record) => ({ path: record.slice(2) })))) found.add(file.path);

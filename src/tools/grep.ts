@@ -35,7 +35,7 @@ export function grepTool(root: string, search: Search): Tool {
       if (pattern.includes('\0')) throw new Error('The pattern holds a NUL character. Only text is searched.');
       const scope = targetOf(root, path);
       await statOf(scope);
-      const filter = glob ? await globFilter(root, scope, glob) : undefined;
+      const filter = glob ? globFilter(root, scope, glob) : undefined;
       const args = [...FLAGS, ...nameFilter(glob), `--regexp=${pattern}`];
       const find = (order: string): Promise<Match[]> =>
         collect(search({ args: [...args, order], terminator: '\n', scope, signal }), filter);
