@@ -10,6 +10,7 @@ import { type Project, type ProjectFiles, resolveProject } from '../runs/project
 import { type Access, type Equipment, openToolbox } from '../runs/toolbox.ts';
 import { catalogOf, type RunChoice } from '../subagents/main-model.ts';
 import { localGit } from '../workspace/git.ts';
+import { secretFiles } from '../workspace/secret-files.ts';
 import type { Environment, GlobalOptions } from './environment.ts';
 import { openEquipment } from './equipment.ts';
 
@@ -44,7 +45,8 @@ export async function withLocal<Result>(
   const { root, choice, access, log, signal } = options;
   const [source, parts] = await Promise.all([options.source, openEquipment(environment, log)]);
   const equipment = { ...parts, git: localGit(variables) };
-  const toolbox = await openToolbox(equipment, { settings, access, root: Promise.resolve(root), signal });
+  const secrets = secretFiles({ git: equipment.git, env: variables, dir: root }, environment.envFile);
+  const toolbox = await openToolbox(equipment, { settings, access, root: Promise.resolve(root), secrets, signal });
   try {
     const project = resolveProject(source, { settings, choice, ...toolbox.offer });
     return await work({ ...equipment, project, tools: toolbox.tools });

@@ -8,6 +8,7 @@ import type { RunChoice } from '../subagents/main-model.ts';
 import { fileTools } from '../tools/files.ts';
 import { localGit } from '../workspace/git.ts';
 import { readLocalChange } from '../workspace/local-change.ts';
+import { secretFiles } from '../workspace/secret-files.ts';
 import type { Environment } from './environment.ts';
 import { assertRunnableHere } from './local.ts';
 
@@ -32,7 +33,8 @@ export async function reviewCheckout(
     const project = await loadProject(change.trusted, { settings, choice: options.choice, tools: READ_ONLY_TOOLS });
     logProblems(project, run.log);
     assertRunnableHere(project, environment);
-    const reviewer = { project, limits: settings.limits, tools: fileTools(change.root, git).read };
+    const secrets = secretFiles({ git, env: variables, dir: change.root }, environment.envFile);
+    const reviewer = { project, limits: settings.limits, tools: fileTools(change.root, git, undefined, secrets).read };
     const intent = clip(change.messages, MAX_INTENT_CHARS);
     return { ...(await review({ ...change, intent }, reviewer, options, run)), against: change.against };
   } finally {

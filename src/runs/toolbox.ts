@@ -9,6 +9,7 @@ import { onTree } from '../tools/on-tree.ts';
 import { writeTodos } from '../tools/write-todos.ts';
 import type { LocalGit } from '../workspace/git.ts';
 import type { Sandbox } from '../workspace/sandbox/types.ts';
+import type { SecretFiles } from '../workspace/secret-files.ts';
 
 export type Access = 'read-only' | 'read-write';
 
@@ -28,6 +29,8 @@ export interface ToolboxOptions {
   root: Promise<string>;
   /** Undefined for the user's own checkout. */
   repository?: Repository;
+  /** In that checkout, the files that are kept from every tool. */
+  secrets?: SecretFiles;
   platform?: { read: Tool[]; write: Tool[] };
   /** Awaited after files may have changed, while nothing else can change them. */
   onWritten?(): Promise<void>;
@@ -43,16 +46,16 @@ export interface Toolbox {
 }
 
 export async function openToolbox({ git, sandbox, web, mcp }: Equipment, options: ToolboxOptions): Promise<Toolbox> {
-  const { settings, repository, platform, signal } = options;
+  const { settings, repository, secrets, platform, signal } = options;
   const mayWrite = options.access === 'read-write';
   const servers = await mcp.open({ servers: settings.mcp_servers, repository, signal });
   const remote = servers.tools.filter(({ readOnly }) => readOnly || mayWrite);
 
   const shells: ReturnType<Sandbox['open']>[] = [];
   const filesAt = (root: string): ReturnType<typeof fileTools> => {
-    const shell = mayWrite ? sandbox?.open(root) : undefined;
+    const shell = mayWrite ? sandbox?.open(root, secrets) : undefined;
     if (shell) shells.push(shell);
-    return fileTools(root, git, shell);
+    return fileTools(root, git, shell, secrets);
   };
   const { read, write } = onTree(options.root, filesAt, options.onWritten);
 

@@ -3,6 +3,7 @@ import { outputOf, recordsOf, startProcess } from '../base/process.ts';
 import { locate } from '../workspace/confine.ts';
 import type { LocalGit } from '../workspace/git.ts';
 import type { Shell } from '../workspace/sandbox/types.ts';
+import type { SecretFiles } from '../workspace/secret-files.ts';
 import type { Target } from './tree.ts';
 
 const TIMEOUT_SECONDS = 30;
@@ -21,7 +22,7 @@ interface Query {
 /** Ripgrep's output for the files in a scope, in batches. Paths start with `./`, and a file may come twice. */
 export type Search = (query: Query) => AsyncGenerator<string[]>;
 
-export function createSearch(root: string, git: LocalGit, shell?: Shell): Search {
+export function createSearch(root: string, git: LocalGit, shell?: Shell, secrets?: SecretFiles): Search {
   const start = shell?.start ?? startProcess;
   let asked: Promise<string[] | undefined> | undefined;
 
@@ -44,11 +45,16 @@ export function createSearch(root: string, git: LocalGit, shell?: Shell): Search
     }
   }
 
+  function excluding(real: string): string[] {
+    const location = locate(root, real);
+    return location.outcome === 'inside' ? [`--glob=!/${location.path.replace(/[\\*?[\]{}]/g, '\\$&')}`] : [];
+  }
+
   return async function* search({ args, terminator, scope, signal }) {
     asked ??= trackedButIgnored();
-    const [{ rgPath }, ignored] = await Promise.all([import('@vscode/ripgrep'), asked]);
+    const [{ rgPath }, ignored, spared = []] = await Promise.all([import('@vscode/ripgrep'), asked, secrets?.()]);
     // Inside a repository this flag would also bring in the .gitignore files above it.
-    const flags = ignored ? FLAGS : [...FLAGS, '--no-require-git'];
+    const flags = [...FLAGS, ...(ignored ? [] : ['--no-require-git']), ...spared.flatMap(excluding)];
     const extra = (ignored ?? []).filter((path) => scope.path === '' || path.startsWith(`${scope.path}/`));
     const groups = [[scope.path]];
     while (extra.length > 0) groups.push(extra.splice(0, PATHS_PER_PROCESS));

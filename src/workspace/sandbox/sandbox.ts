@@ -40,7 +40,7 @@ export async function probeSandbox(options: SandboxOptions): Promise<Probe> {
   for (const path of settings.read_only_paths.filter((path) => !existsSync(path))) {
     log.warn({ path }, 'A path in sandbox.read_only_paths does not exist');
   }
-  return { outcome: 'ready', sandbox: { open: (root) => openShell(root, bwrap, options) } };
+  return { outcome: 'ready', sandbox: { open: (root, secrets) => openShell(root, bwrap, options, secrets) } };
 }
 
 /** bubblewrap's own message is much the same for every cause, so the cause is read from the machine. */

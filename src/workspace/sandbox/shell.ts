@@ -1,13 +1,14 @@
 import { realpath } from 'node:fs/promises';
 import { messageOf } from '../../base/errors.ts';
 import { startProcess } from '../../base/process.ts';
+import type { SecretFiles } from '../secret-files.ts';
 import { launch } from './launch.ts';
 import { type Layout, layOut } from './layout.ts';
 import { removeFolder } from './planted.ts';
 import { createScratch } from './scratch.ts';
 import type { CommandResult, SandboxOptions, Shell } from './types.ts';
 
-export function openShell(root: string, bwrap: string, options: SandboxOptions): Shell {
+export function openShell(root: string, bwrap: string, options: SandboxOptions, secrets?: SecretFiles): Shell {
   const { settings, env, log } = options;
   const closing = new AbortController();
   /** Commands, and the programs that `start` ran outside the sandbox because there had been no command yet. */
@@ -20,8 +21,9 @@ export function openShell(root: string, bwrap: string, options: SandboxOptions):
   async function prepare(): Promise<Layout & { cwd: string }> {
     await Promise.allSettled(unconfined);
     const cwd = await realpath(root);
+    const hidden = [...options.hidden, ...((await secrets?.()) ?? [])];
     scratch = await createScratch();
-    return { cwd, ...(await layOut(cwd, scratch, options)) };
+    return { cwd, ...(await layOut(cwd, scratch, { ...options, hidden })) };
   }
 
   async function run(command: string, seconds: number, signal: AbortSignal): Promise<CommandResult> {

@@ -1,6 +1,7 @@
 import type { Log } from '../../base/log.ts';
 import type { Child, ProcessOptions } from '../../base/process.ts';
 import type { SandboxSettings } from '../../config/sandbox.ts';
+import type { SecretFiles } from '../secret-files.ts';
 
 export interface SandboxOptions {
   settings: SandboxSettings;
@@ -13,7 +14,7 @@ export interface SandboxOptions {
 
 export interface Sandbox {
   /** Costs nothing until the first command. */
-  open(root: string): Shell;
+  open(root: string, secrets?: SecretFiles): Shell;
 }
 
 /** The commands of one run. They share the work tree, a home folder and /tmp, and nothing else. */
