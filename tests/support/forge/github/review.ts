@@ -60,6 +60,7 @@ export function reviewRoutes({ world, auth, json, repoAt, subjectAt, authorise, 
     'POST /v3/repos/:owner/:repo/pulls/:number/reviews': (call, params) => {
       const subject = subjectAt(call, params);
       const { event, commit_id, comments = [] } = call.json;
+      // GitHub allows it, but a frozen worker could then double a review for good.
       if (event) throw violation(422, 'A review must start as a pending one');
       if (subject.pendingReview) throw new Refusal(422, 'User can only have one pending review per pull request');
       const version = versionsOf(subject).find(({ head }) => head === commit_id);
