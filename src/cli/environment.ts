@@ -94,10 +94,6 @@ function secretsOf(variables: Variables, { providers, mcp_servers: servers }: Se
   ];
 }
 
-export function hasSqlite({ dataDir }: Environment): boolean {
-  return existsSync(join(dataDir, 'daiv.db'));
-}
-
 /** A command that keeps running logs at `info`, with times. */
 export function logFor(
   { variables, redact }: Environment,

@@ -1,9 +1,11 @@
+import { existsSync } from 'node:fs';
 import { UserError } from '../base/errors.ts';
 import { readServerSettings, type ServerSettings } from '../config/server.ts';
 import { addressOf, signInLink } from '../server/site.ts';
 import type { Key } from '../store/keys.ts';
 import { openStore, type Store } from '../store/store.ts';
-import { type GlobalOptions, hasSqlite, loadEnvironment, logFor } from './environment.ts';
+import { sqlitePath } from './database-reader.ts';
+import { type GlobalOptions, loadEnvironment, logFor } from './environment.ts';
 import { table } from './table.ts';
 import { printJson, printResult } from './terminal.ts';
 
@@ -61,7 +63,7 @@ async function withStore(
   const environment = loadEnvironment(options);
   const server = readServerSettings(environment.variables);
   const { dataDir } = environment;
-  const isNew = !server.databaseUrl && !hasSqlite(environment);
+  const isNew = !server.databaseUrl && !existsSync(sqlitePath(dataDir));
   const store = await openStore({ dataDir, url: server.databaseUrl, log: logFor(environment, 'warn') });
   await use(store, server, isNew ? dataDir : undefined).finally(store.close);
 }

@@ -13,15 +13,11 @@ const MIN_REDIS = 5;
 const MIGRATIONS = Object.keys(import.meta.glob('../../store/migrations/*.ts')).map((file) => basename(file, '.ts'));
 const APPLIED = 'kysely_migration';
 
-export const checkStore: Check = async (installation) => {
-  const { dataDir, server } = installation;
+export const checkStore: Check = async ({ dataDir, server }) => {
   const folder = checkFolder(dataDir);
   if (!server.databaseUrl && existsSync(sqlitePath(dataDir))) assertWritable(sqlitePath(dataDir));
   const check = server.databaseUrl ? checkPostgres : (reader: Reader) => checkSchema('SQLite', reader);
-  const database = await readDatabase(
-    { dataDir: installation.dataDir, url: installation.server.databaseUrl },
-    check,
-  ).catch((error: unknown) => {
+  const database = await readDatabase({ dataDir, url: server.databaseUrl }, check).catch((error: unknown) => {
     if (!(error instanceof UserError)) throw error;
     return failed(error.message);
   });
