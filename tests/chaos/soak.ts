@@ -1,7 +1,11 @@
 import { existsSync, lstatSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
+import { openStore } from '../../src/store/store.ts';
+import { createGit } from '../../src/workspace/git.ts';
+import { createMirrors } from '../../src/workspace/mirrors.ts';
 import { until } from '../support/cli.ts';
+import { memoryLog } from '../support/log.ts';
 import { tempDir } from '../support/temp.ts';
 import { check } from './check.ts';
 import { createDice } from './dice.ts';
@@ -25,13 +29,22 @@ const ROWS = 10;
 const SAMPLES_PER_ROW = 12;
 const MB = 2 ** 20;
 
-/** How far each may rise in the second half. Mirrors and the database hold what the load adds, and are only reported. */
-const ALLOWED_RISE = { 'RSS MB': 20, 'heap MB': 2, handles: 5, children: 1, 'temp files': 3, 'trees MB': 1 };
+/** How far each may rise in the second half. */
+const ALLOWED_RISE = {
+  ...{ 'RSS MB': 20, 'heap MB': 2, handles: 5, children: 1, 'temp files': 3 },
+  ...{ 'trees MB': 1, 'mirrors MB': 1, 'database MB': 0.5, 'its log MB': 0.5 },
+};
+
+/** Retention is set in days. To see it at work, the soak does a second worker's upkeep with a tenth of its own length. */
+const RETENTION_MS = (minutes * 60_000) / ROWS;
 
 /** Resident memory depends on when the collector last ran. What is left after a collection does not. */
 const PROBE = `process.on('SIGUSR2', () => { gc(); console.log(process.memoryUsage().heapUsed); });`;
 
 const stage = await openStage('github');
+const place = { dataDir: stage.dataDir, log: memoryLog().log };
+const store = await openStore(place);
+const mirrors = createMirrors({ ...place, git: createGit({ ...place, env: process.env }) });
 try {
   const probe = join(tempDir({ 'probe.cjs': PROBE }), 'probe.cjs');
   const daiv = await stage.start(['serve'], { NODE_OPTIONS: `--expose-gc --require ${probe}` });
@@ -57,8 +70,17 @@ try {
   }
   const megabytes = (name: string) => sizesUnder(join(stage.dataDir, name)).reduce((sum, size) => sum + size, 0) / MB;
 
+  const runs = new Map<string, { id: string; event_key: string }>();
+  const noteRuns = async () => (await stage.runs()).map((run) => runs.set(run.id, run));
+  async function tidy() {
+    const before = Date.now() - RETENTION_MS;
+    await noteRuns();
+    await store.forget(before);
+    await mirrors.removeUnused({ trees: before, mirrors: before });
+  }
+
   const samples: Promise<Record<string, number>>[] = [];
-  const timer = setInterval(() => samples.push(sample()), (minutes * 60_000) / ROWS / SAMPLES_PER_ROW);
+  const timer = setInterval(() => samples.push(tidy().then(sample)), RETENTION_MS / SAMPLES_PER_ROW);
   const requests = Math.ceil(minutes * 60 * perSecond);
   console.log(
     `Sending ${requests} requests in ${minutes} minutes. The platform is a stand-in and the model is scripted.`,
@@ -74,18 +96,19 @@ try {
   console.log(`Each row is the lowest of ${SAMPLES_PER_ROW} samples.`);
   console.table(Object.fromEntries(rows.map((row, index) => [`to minute ${((index + 1) * minutes) / ROWS}`, row])));
   const [middle, last] = [rows[ROWS / 2 - 1]!, rows.at(-1)!];
-  console.log(`The database keeps every run: ${((last['database MB']! * 1024) / requests).toFixed(1)} KB for each.`);
+  await noteRuns();
 
   const problems = [
     ...Object.entries(ALLOWED_RISE).flatMap(([name, allowed]) =>
       last[name]! - middle[name]! > allowed ? [`${name} rose from ${middle[name]} to ${last[name]}`] : [],
     ),
-    ...check(threads, await stage.runs()).problems,
+    ...check(threads, [...runs.values()]).problems,
     ...stage.refused(),
   ];
   console.log(problems.join('\n') || 'Flat, and every request has one answer.');
   if (problems.length > 0) process.exitCode = 1;
 } finally {
+  await store.close();
   await stage.close();
 }
 
