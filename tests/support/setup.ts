@@ -1,5 +1,6 @@
 import { execFileSync } from 'node:child_process';
-import { mkdtempSync, rmSync } from 'node:fs';
+import { mkdtempSync } from 'node:fs';
+import { rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 
@@ -9,5 +10,5 @@ export default function setup() {
   execFileSync('npm', ['run', '--silent', 'build'], { env, stdio: 'inherit' });
   const root = mkdtempSync(join(tmpdir(), 'daiv-test-'));
   process.env.DAIV_TEST_TMP = root;
-  return () => rmSync(root, { recursive: true, force: true });
+  return () => rm(root, { recursive: true, force: true });
 }
