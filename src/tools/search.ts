@@ -1,4 +1,5 @@
 import { lstatSync } from 'node:fs';
+import { once } from '../base/once.ts';
 import { outputOf, recordsOf, startProcess } from '../base/process.ts';
 import { locate } from '../workspace/confine.ts';
 import type { LocalGit } from '../workspace/git.ts';
@@ -24,15 +25,14 @@ export type Search = (query: Query) => AsyncGenerator<string[]>;
 
 export function createSearch(root: string, git: LocalGit, shell?: Shell, secrets?: SecretFiles): Search {
   const start = shell?.start ?? startProcess;
-  let asked: Promise<string[] | undefined> | undefined;
 
   /** Files that were added in spite of `.gitignore`, which ripgrep would pass over. Undefined outside a repository. */
-  async function trackedButIgnored(): Promise<string[] | undefined> {
+  const trackedButIgnored = once(async (): Promise<string[] | undefined> => {
     const args = ['ls-files', '-z', '--cached', '--ignored', '--exclude-standard'];
     const signal = AbortSignal.timeout(TIMEOUT_SECONDS * 1000);
     const result = await outputOf(git.start(args, { cwd: root, signal })).catch(() => undefined);
     return result?.code === 0 ? result.stdout.toString().split('\0').filter(Boolean) : undefined;
-  }
+  });
 
   /** Ripgrep follows a link, and waits on a pipe, when it is given one by name. */
   function isPlainFile(path: string): boolean {
@@ -51,8 +51,11 @@ export function createSearch(root: string, git: LocalGit, shell?: Shell, secrets
   }
 
   return async function* search({ args, terminator, scope, signal }) {
-    asked ??= trackedButIgnored();
-    const [{ rgPath }, ignored, spared = []] = await Promise.all([import('@vscode/ripgrep'), asked, secrets?.()]);
+    const [{ rgPath }, ignored, spared = []] = await Promise.all([
+      import('@vscode/ripgrep'),
+      trackedButIgnored(),
+      secrets?.(),
+    ]);
     // Inside a repository this flag would also bring in the .gitignore files above it.
     const flags = [...FLAGS, ...(ignored ? [] : ['--no-require-git']), ...spared.flatMap(excluding)];
     const extra = (ignored ?? []).filter((path) => scope.path === '' || path.startsWith(`${scope.path}/`));

@@ -1,5 +1,6 @@
 import { statSync } from 'node:fs';
 import { join } from 'node:path';
+import { once } from '../base/once.ts';
 import { askIn, type LocalOptions } from './local-change.ts';
 import { realPathOf } from './sandbox/mounts.ts';
 
@@ -11,16 +12,10 @@ export type SecretFiles = () => Promise<string[]>;
 
 /** What must not go from a user's own checkout to a model: the bot's `.env`, and those that the project keeps out of git. */
 export function secretFiles(checkout: LocalOptions, ownEnvFile: string): SecretFiles {
-  async function find(): Promise<string[]> {
+  return once(async () => {
     const names = (await askIn(checkout)(IGNORED)).split('\0');
     return [ownEnvFile, ...names.filter((name) => ENV_FILE.test(name)).map((name) => join(checkout.dir, name))]
       .flatMap((path) => realPathOf(path) ?? [])
       .filter((path) => statSync(path).isFile());
-  }
-
-  let found: Promise<string[]> | undefined;
-  return () => {
-    found ??= find();
-    return found;
-  };
+  });
 }

@@ -1,6 +1,7 @@
 import type { Gitlab } from '@gitbeaker/rest';
 import { type Diagnosis, failed, ok, warning } from '../../base/diagnosis.ts';
 import { UserError } from '../../base/errors.ts';
+import { once } from '../../base/once.ts';
 import { text } from '../../config/fields.ts';
 import { siteAddress } from '../../config/platforms.ts';
 import { variable } from '../../config/variables.ts';
@@ -9,7 +10,6 @@ import { connect } from '../../forge/gitlab/client.ts';
 import { diagnoseToken } from '../../forge/gitlab/diagnose.ts';
 import { ensureHooks, findTarget, type Hook, type Hooked, type Target } from '../../forge/gitlab/hooks.ts';
 import { hasStatus } from '../../forge/http.ts';
-import { once } from '../../forge/once.ts';
 import { WEBHOOK_PATH } from '../../server/webhooks.ts';
 import { printResult } from '../terminal.ts';
 import { botAddress, newSecret, printNextSteps, report, type Setup, type SetupOptions, save } from './common.ts';

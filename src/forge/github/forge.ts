@@ -1,7 +1,7 @@
 import type { Log } from '../../base/log.ts';
+import { once } from '../../base/once.ts';
 import type { Redact } from '../../base/secrets.ts';
 import type { GitHubSettings } from '../../config/platforms.ts';
-import { once } from '../once.ts';
 import type { Forge } from '../types.ts';
 import { appClient, createAuth } from './auth.ts';
 import { findRepository, findRequest } from './find.ts';

@@ -1,8 +1,8 @@
 import { z } from 'zod';
 import type { Log } from '../../base/log.ts';
+import { once } from '../../base/once.ts';
 import type { Redact } from '../../base/secrets.ts';
 import type { GitLabSettings } from '../../config/platforms.ts';
-import { once } from '../once.ts';
 import { readAnswer } from '../payload.ts';
 import type { Forge, User } from '../types.ts';
 import { connect } from './client.ts';

@@ -1,5 +1,5 @@
 import type { Gitlab } from '@gitbeaker/rest';
-import { once } from '../once.ts';
+import { once } from '../../base/once.ts';
 import { readAnswer } from '../payload.ts';
 import type { User } from '../types.ts';
 import { nullIfGone } from './client.ts';
