@@ -8,6 +8,7 @@ import { explainTransfer, type Remote, remoteEnv, writeCaBundle } from './remote
 export const EMPTY_TREE = '4b825dc642cb6eb9a060e54bf8d69288fbee4904';
 
 const OS_VARIABLES = ['PATH', 'TMPDIR', 'DEVELOPER_DIR'];
+const USER_VARIABLES = ['HOME', 'XDG_CONFIG_HOME', 'GIT_CONFIG_GLOBAL', 'GIT_CONFIG_SYSTEM', 'GIT_CONFIG_NOSYSTEM'];
 
 /** Given on the command line, which outranks any repository's own configuration. */
 const SETTINGS = [
@@ -120,4 +121,9 @@ export function assertSuccess({ code, stderr }: Exit): void {
 export function commitId(text: string): string {
   if (!/^[0-9a-f]{40}$/.test(text)) throw new Error(`${JSON.stringify(text)} is not a full commit id.`);
   return text;
+}
+
+/** The variables that make one command read the user's and the machine's configuration after all. */
+export function asUser(host: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
+  return Object.fromEntries(USER_VARIABLES.map((name) => [name, host[name]]));
 }

@@ -6,15 +6,12 @@ import { outputOf } from '../base/process.ts';
 import { commitFiles } from './commit-files.ts';
 import { diffCommits, type FileDiff } from './diff.ts';
 import { ignoreMissing } from './folder.ts';
-import type { LocalGit } from './git.ts';
+import { asUser, type LocalGit } from './git.ts';
 import { createGitDir } from './git-dir.ts';
 import { objectCache, openObjects } from './objects.ts';
 import type { FileSource } from './types.ts';
 
 export const USUAL_BASES = ['origin/HEAD', 'origin/main', 'origin/master', 'main', 'master'];
-
-/** What makes git read the user's own configuration, whose ignore rules and filters decide what their change is. */
-const USER_VARIABLES = ['HOME', 'XDG_CONFIG_HOME', 'GIT_CONFIG_GLOBAL', 'GIT_CONFIG_SYSTEM', 'GIT_CONFIG_NOSYSTEM'];
 
 export interface LocalChange {
   root: string;
@@ -40,9 +37,9 @@ export interface LocalOptions {
 /** Git's answer. When git fails, that is empty, or else a `UserError` that starts with `failure`. */
 export type Ask = (args: string[], failure?: string, extra?: NodeJS.ProcessEnv) => Promise<string>;
 
-/** Runs git in the user's own repository, with their configuration. */
+/** Runs git in the user's own repository, with their configuration, whose ignore rules and filters decide what their change is. */
 export function askIn({ git, env, dir }: LocalOptions): Ask {
-  const own = Object.fromEntries(USER_VARIABLES.map((name) => [name, env[name]]));
+  const own = asUser(env);
   return async (args, failure, extra) => {
     const { code, stdout, stderr } = await outputOf(git.start(args, { cwd: dir, env: { ...own, ...extra } }));
     if (code !== 0 && failure) throw new UserError(`${failure}${stderr.trim() && ` Git said: ${stderr.trim()}`}`);

@@ -2,7 +2,7 @@ import { existsSync, lstatSync } from 'node:fs';
 import { readdir, readFile, writeFile } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
 import { outputOf } from '../../base/process.ts';
-import type { LocalGit } from '../git.ts';
+import { asUser, type LocalGit } from '../git.ts';
 import { isUnder, type Mount, readOnly, realPathOf } from './mounts.ts';
 
 /** What reading a repository takes. Its settings, reflogs, hooks and FETCH_HEAD can all hold credentials. */
@@ -16,9 +16,6 @@ const SAFE_SETTING =
 const PATH_SETTING = /^(core\.(hookspath|fsmonitor)|include(if\..*)?\.path)$/;
 
 const LIST_SETTINGS = ['config', '--list', '--show-origin', '-z'];
-
-/** Where git finds the settings of the user and of the machine. */
-const CONFIG_VARIABLES = ['HOME', 'XDG_CONFIG_HOME', 'GIT_CONFIG_GLOBAL', 'GIT_CONFIG_SYSTEM', 'GIT_CONFIG_NOSYSTEM'];
 
 /** Inside, files have another owner than the index records, and git would read every one of them again. */
 const OWN_SETTINGS = '[core]\n\tcheckStat = minimal\n';
@@ -103,8 +100,7 @@ async function settingsOf(git: LocalGit, folder: string): Promise<Setting[]> {
 
 /** All that the user's own git reads there. A broken file of theirs stops that git too, and no run. */
 async function settingsAsUser(git: LocalGit, folder: string, host: NodeJS.ProcessEnv): Promise<Setting[]> {
-  const env = Object.fromEntries(CONFIG_VARIABLES.map((name) => [name, host[name]]));
-  return settingsIn((await outputOf(git.start(LIST_SETTINGS, { cwd: folder, env }))).stdout);
+  return settingsIn((await outputOf(git.start(LIST_SETTINGS, { cwd: folder, env: asUser(host) }))).stdout);
 }
 
 function settingsIn(listing: Buffer): Setting[] {
